@@ -1,0 +1,273 @@
+-- Columns named sealed_* are encrypted with the main key.
+
+CREATE TABLE installation (
+    id INTEGER PRIMARY KEY CHECK (id = 1),
+    sealed_probe BYTEA NOT NULL
+);
+
+CREATE TABLE users (
+    id TEXT PRIMARY KEY,
+    name TEXT NOT NULL,
+    email TEXT NOT NULL,
+    password_hash TEXT NOT NULL,
+    site_admin BOOLEAN NOT NULL,
+    created_at TIMESTAMPTZ NOT NULL
+);
+CREATE UNIQUE INDEX users_by_name ON users (lower(name));
+CREATE UNIQUE INDEX users_by_email ON users (lower(email));
+
+CREATE TABLE tokens (
+    id TEXT PRIMARY KEY,
+    kind TEXT NOT NULL,
+    digest TEXT NOT NULL UNIQUE,
+    user_id TEXT REFERENCES users ON DELETE CASCADE,
+    description TEXT NOT NULL,
+    created_at TIMESTAMPTZ NOT NULL,
+    expires_at TIMESTAMPTZ
+);
+CREATE INDEX tokens_by_user ON tokens (user_id, kind, created_at);
+
+CREATE TABLE organizations (
+    id TEXT PRIMARY KEY,
+    name TEXT NOT NULL,
+    email TEXT NOT NULL,
+    default_project_id TEXT NOT NULL,
+    owners_team_id TEXT NOT NULL,
+    created_at TIMESTAMPTZ NOT NULL
+);
+CREATE UNIQUE INDEX organizations_by_name ON organizations (lower(name));
+
+CREATE TABLE teams (
+    id TEXT PRIMARY KEY,
+    organization_id TEXT NOT NULL REFERENCES organizations ON DELETE CASCADE,
+    name TEXT NOT NULL,
+    UNIQUE (organization_id, name)
+);
+
+CREATE TABLE team_members (
+    user_id TEXT NOT NULL REFERENCES users ON DELETE CASCADE,
+    team_id TEXT NOT NULL REFERENCES teams ON DELETE CASCADE,
+    PRIMARY KEY (user_id, team_id)
+);
+CREATE INDEX team_members_by_team ON team_members (team_id);
+
+CREATE TABLE projects (
+    id TEXT PRIMARY KEY,
+    organization_id TEXT NOT NULL REFERENCES organizations ON DELETE CASCADE,
+    name TEXT NOT NULL,
+    UNIQUE (organization_id, name)
+);
+
+CREATE TABLE repositories (
+    id TEXT PRIMARY KEY,
+    organization_id TEXT NOT NULL REFERENCES organizations,
+    url TEXT NOT NULL,
+    sealed_credential BYTEA NOT NULL,
+    polled_at TIMESTAMPTZ NOT NULL
+);
+CREATE INDEX repositories_by_url ON repositories (organization_id, url);
+CREATE INDEX repositories_by_poll ON repositories (polled_at);
+
+CREATE TABLE workspaces (
+    id TEXT PRIMARY KEY,
+    organization_id TEXT NOT NULL REFERENCES organizations,
+    project_id TEXT NOT NULL REFERENCES projects,
+    name TEXT NOT NULL,
+    description TEXT NOT NULL,
+    engine TEXT NOT NULL,
+    engine_version TEXT NOT NULL,
+    working_directory TEXT NOT NULL,
+    auto_apply BOOLEAN NOT NULL,
+    queue_all_runs BOOLEAN NOT NULL,
+    repository_id TEXT REFERENCES repositories,
+    branch TEXT NOT NULL,
+    submodules BOOLEAN NOT NULL,
+    webhook_id TEXT NOT NULL UNIQUE,
+    connected_at TIMESTAMPTZ,
+    last_commit TEXT,
+    checkout_error TEXT,
+    locked_by_user_id TEXT REFERENCES users,
+    locked_by_run_id TEXT,
+    lock_reason TEXT NOT NULL,
+    active_run_id TEXT,
+    latest_run_id TEXT,
+    configuration_id TEXT,
+    state_id TEXT,
+    run_count BIGINT NOT NULL,
+    state_count BIGINT NOT NULL,
+    resource_count BIGINT NOT NULL,
+    created_at TIMESTAMPTZ NOT NULL,
+    updated_at TIMESTAMPTZ NOT NULL,
+    CHECK (locked_by_user_id IS NULL OR locked_by_run_id IS NULL)
+);
+CREATE UNIQUE INDEX workspaces_by_name ON workspaces (organization_id, lower(name));
+CREATE INDEX workspaces_by_repository ON workspaces (repository_id);
+
+CREATE TABLE variables (
+    id TEXT PRIMARY KEY,
+    workspace_id TEXT NOT NULL REFERENCES workspaces ON DELETE CASCADE,
+    category TEXT NOT NULL,
+    key TEXT NOT NULL,
+    sealed_value BYTEA NOT NULL,
+    description TEXT NOT NULL,
+    hcl BOOLEAN NOT NULL,
+    sensitive BOOLEAN NOT NULL,
+    apply_only BOOLEAN NOT NULL,
+    created_at TIMESTAMPTZ NOT NULL,
+    UNIQUE (workspace_id, category, key)
+);
+
+CREATE TABLE configurations (
+    id TEXT PRIMARY KEY,
+    workspace_id TEXT NOT NULL REFERENCES workspaces ON DELETE CASCADE,
+    status TEXT NOT NULL,
+    speculative BOOLEAN NOT NULL,
+    auto_queue_runs BOOLEAN NOT NULL,
+    creator_id TEXT REFERENCES users,
+    checkout_job_id BIGINT,
+    git JSONB,
+    error TEXT,
+    created_at TIMESTAMPTZ NOT NULL
+);
+CREATE INDEX configurations_by_workspace ON configurations (workspace_id, created_at);
+CREATE INDEX configurations_by_checkout ON configurations (checkout_job_id) WHERE checkout_job_id IS NOT NULL;
+
+CREATE TABLE runs (
+    id TEXT PRIMARY KEY,
+    workspace_id TEXT NOT NULL REFERENCES workspaces ON DELETE CASCADE,
+    number BIGINT NOT NULL,
+    configuration_id TEXT NOT NULL REFERENCES configurations ON DELETE CASCADE,
+    status TEXT NOT NULL,
+    plan_status TEXT NOT NULL,
+    apply_status TEXT NOT NULL,
+    reason TEXT,
+    message TEXT NOT NULL,
+    origin TEXT NOT NULL,
+    starter_id TEXT REFERENCES users,
+    starter_name TEXT,
+    options JSONB NOT NULL,
+    plan_only BOOLEAN NOT NULL,
+    auto_apply BOOLEAN NOT NULL,
+    sealed_variables BYTEA,
+    setup JSONB,
+    plan_attempts INTEGER NOT NULL,
+    has_changes BOOLEAN NOT NULL,
+    planned JSONB,
+    applied JSONB,
+    hashes JSONB,
+    cancel_requested_at TIMESTAMPTZ,
+    created_at TIMESTAMPTZ NOT NULL,
+    updated_at TIMESTAMPTZ NOT NULL,
+    UNIQUE (workspace_id, number)
+);
+CREATE INDEX runs_by_status ON runs (workspace_id, status, number);
+CREATE INDEX runs_by_configuration ON runs (configuration_id);
+
+CREATE TABLE run_events (
+    id BIGSERIAL PRIMARY KEY,
+    run_id TEXT NOT NULL REFERENCES runs ON DELETE CASCADE,
+    status TEXT,
+    actor_name TEXT,
+    note TEXT,
+    at TIMESTAMPTZ NOT NULL
+);
+CREATE INDEX run_events_by_run ON run_events (run_id, id);
+
+CREATE TABLE log_chunks (
+    run_id TEXT NOT NULL REFERENCES runs ON DELETE CASCADE,
+    phase TEXT NOT NULL,
+    end_offset BIGINT NOT NULL,
+    sealed_bytes BYTEA NOT NULL,
+    PRIMARY KEY (run_id, phase, end_offset)
+);
+
+CREATE TABLE state_versions (
+    id TEXT PRIMARY KEY,
+    workspace_id TEXT NOT NULL REFERENCES workspaces ON DELETE CASCADE,
+    status TEXT NOT NULL,
+    number BIGINT,
+    serial BIGINT NOT NULL,
+    lineage TEXT NOT NULL,
+    md5 TEXT NOT NULL,
+    forced BOOLEAN NOT NULL,
+    size BIGINT NOT NULL,
+    resource_count BIGINT NOT NULL,
+    engine_version TEXT NOT NULL,
+    run_id TEXT,
+    creator_id TEXT REFERENCES users,
+    creator_name TEXT,
+    created_at TIMESTAMPTZ NOT NULL,
+    UNIQUE (workspace_id, number)
+);
+
+CREATE TABLE state_outputs (
+    id TEXT PRIMARY KEY,
+    state_id TEXT NOT NULL REFERENCES state_versions ON DELETE CASCADE,
+    name TEXT NOT NULL,
+    sensitive BOOLEAN NOT NULL,
+    sealed_value BYTEA NOT NULL
+);
+CREATE INDEX state_outputs_by_state ON state_outputs (state_id);
+
+-- No foreign key: a row outlives its workspace until its object has been deleted.
+CREATE TABLE blobs (
+    owner TEXT NOT NULL,
+    role TEXT NOT NULL,
+    keeper TEXT NOT NULL,
+    object_id TEXT NOT NULL,
+    sealed_key BYTEA NOT NULL,
+    size BIGINT NOT NULL,
+    sha256 TEXT NOT NULL,
+    PRIMARY KEY (owner, role)
+);
+CREATE INDEX blobs_by_keeper ON blobs (keeper);
+CREATE INDEX blobs_by_object ON blobs (object_id);
+
+CREATE TABLE workers (
+    id TEXT PRIMARY KEY,
+    name TEXT NOT NULL,
+    sandboxed BOOLEAN NOT NULL,
+    seen_at TIMESTAMPTZ NOT NULL
+);
+
+-- Only unfinished jobs have a row.
+CREATE TABLE jobs (
+    id BIGSERIAL PRIMARY KEY,
+    kind TEXT NOT NULL,
+    priority INTEGER NOT NULL,
+    organization_id TEXT NOT NULL REFERENCES organizations,
+    workspace_id TEXT REFERENCES workspaces ON DELETE CASCADE,
+    run_id TEXT UNIQUE REFERENCES runs ON DELETE CASCADE,
+    repository_id TEXT REFERENCES repositories,
+    needs_sandbox BOOLEAN NOT NULL,
+    pinned_worker_id TEXT,
+    lease_id TEXT UNIQUE,
+    worker_id TEXT,
+    lease_expires_at TIMESTAMPTZ,
+    started_at TIMESTAMPTZ,
+    token_digest TEXT UNIQUE,
+    losses INTEGER NOT NULL,
+    killed BOOLEAN NOT NULL
+);
+CREATE INDEX jobs_by_repository ON jobs (repository_id, id);
+CREATE INDEX jobs_by_organization ON jobs (organization_id) WHERE lease_id IS NOT NULL;
+
+CREATE TABLE outbox (
+    id BIGSERIAL PRIMARY KEY,
+    event JSONB NOT NULL,
+    attempts INTEGER NOT NULL,
+    due_at TIMESTAMPTZ NOT NULL
+);
+CREATE INDEX outbox_by_due ON outbox (due_at);
+
+CREATE TABLE audit_events (
+    id BIGSERIAL PRIMARY KEY,
+    at TIMESTAMPTZ NOT NULL,
+    organization_id TEXT,
+    actor_id TEXT,
+    actor_name TEXT NOT NULL,
+    action TEXT NOT NULL,
+    target TEXT NOT NULL,
+    details JSONB NOT NULL
+);
+CREATE INDEX audit_events_by_organization ON audit_events (organization_id, id);

@@ -1,0 +1,137 @@
+//! Ids that know what they identify: a prefix and 16 base58 characters, as the `tfe` provider expects.
+
+use std::fmt::{self, Debug, Display, Formatter, Write};
+use std::hash::Hash;
+use std::marker::PhantomData;
+use std::str::FromStr;
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+
+const BASE58: &[u8] = b"123456789ABCDEFGHJKLMNPQRSTUVWXYZabcdefghijkmnopqrstuvwxyz";
+
+pub trait Kind: Copy + Ord + Hash + Send + Sync + 'static {
+    const PREFIX: &str;
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Id<K>([u8; 16], PhantomData<K>);
+
+macro_rules! kinds {
+    ($($alias:ident = $kind:ident($prefix:literal),)*) => {
+        pub mod kind {
+            $(#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+            pub enum $kind {})*
+        }
+        $(impl Kind for kind::$kind {
+            const PREFIX: &str = $prefix;
+        }
+        pub type $alias = Id<kind::$kind>;)*
+    };
+}
+
+kinds! {
+    ApplyId = Apply("apply-"),
+    ConfigurationId = Configuration("cv-"),
+    LeaseId = Lease("lease-"),
+    ObjectId = Object("blob-"),
+    OrganizationId = Organization("org-"),
+    OutputId = Output("wsout-"),
+    PlanId = Plan("plan-"),
+    ProjectId = Project("prj-"),
+    RepositoryId = Repository("repo-"),
+    RunId = Run("run-"),
+    StateId = State("sv-"),
+    TeamId = Team("team-"),
+    TokenId = Token("at-"),
+    UserId = User("user-"),
+    VariableId = Variable("var-"),
+    WebhookId = Webhook("hook-"),
+    WorkerId = Worker("worker-"),
+    WorkspaceId = Workspace("ws-"),
+}
+
+impl<K: Kind> Id<K> {
+    pub fn generate() -> Self {
+        Self(std::array::from_fn(|_| BASE58[rand::random_range(..BASE58.len())]), PhantomData)
+    }
+}
+
+// A run, its plan and its apply share a suffix, so each finds the others without a query.
+impl RunId {
+    pub fn plan(self) -> PlanId {
+        Id(self.0, PhantomData)
+    }
+
+    pub fn apply(self) -> ApplyId {
+        Id(self.0, PhantomData)
+    }
+}
+
+impl PlanId {
+    pub fn run(self) -> RunId {
+        Id(self.0, PhantomData)
+    }
+}
+
+impl ApplyId {
+    pub fn run(self) -> RunId {
+        Id(self.0, PhantomData)
+    }
+}
+
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[error("expected an id that starts with `{0}`")]
+pub struct MalformedId(&'static str);
+
+impl<K: Kind> FromStr for Id<K> {
+    type Err = MalformedId;
+
+    fn from_str(text: &str) -> Result<Self, MalformedId> {
+        text.strip_prefix(K::PREFIX)
+            .and_then(|suffix| <[u8; 16]>::try_from(suffix.as_bytes()).ok())
+            .filter(|suffix| suffix.iter().all(u8::is_ascii_alphanumeric))
+            .map(|suffix| Self(suffix, PhantomData))
+            .ok_or(MalformedId(K::PREFIX))
+    }
+}
+
+impl<K: Kind> Display for Id<K> {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        f.write_str(K::PREFIX)?;
+        self.0.iter().try_for_each(|&byte| f.write_char(byte.into()))
+    }
+}
+
+impl<K: Kind> Debug for Id<K> {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        Display::fmt(self, f)
+    }
+}
+
+impl<K: Kind> Serialize for Id<K> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+impl<'de, K: Kind> Deserialize<'de> for Id<K> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        String::deserialize(deserializer)?.parse().map_err(de::Error::custom)
+    }
+}
+
+crate::text_column!(Id<K> where K: Kind);
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_id_parses_only_as_its_own_kind() {
+        let run = RunId::generate();
+        assert_eq!(run.to_string().parse(), Ok(run));
+        assert!(run.to_string().parse::<WorkspaceId>().is_err());
+        assert!("run-../../../etc/pwd".parse::<RunId>().is_err());
+        assert_eq!(run.plan().run(), run);
+    }
+}

@@ -1,0 +1,34 @@
+//! Terrace's rules and documents. Nothing here touches a clock, a file or the network.
+
+pub mod columns;
+pub mod engine;
+pub mod git;
+pub mod grants;
+pub mod hcl;
+pub mod id;
+pub mod lifecycle;
+pub mod limits;
+pub mod log;
+pub mod mask;
+pub mod names;
+pub mod outbound;
+pub mod plan;
+pub mod secret;
+pub mod state;
+pub mod variable;
+pub mod wire;
+
+/// Input that breaks a rule. The message is for the person who typed it.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{message}")]
+pub struct Invalid {
+    /// The field's name in the API.
+    pub field: &'static str,
+    pub message: String,
+}
+
+impl Invalid {
+    pub fn new(field: &'static str, message: impl Into<String>) -> Self {
+        Self { field, message: message.into() }
+    }
+}

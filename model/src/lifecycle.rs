@@ -1,0 +1,220 @@
+//! A run's lifecycle, with HCP Terraform's status names. Every change of status goes through [`next`].
+
+use crate::text_enum;
+
+text_enum! {
+    pub enum Status {
+        Fetching,
+        Pending,
+        PlanQueued,
+        Planning,
+        Planned,
+        Confirmed,
+        ApplyQueued,
+        Applying,
+        Applied,
+        PlannedAndFinished,
+        Discarded,
+        Errored,
+        Canceled,
+    }
+}
+
+text_enum! {
+    pub enum Phase { Plan, Apply }
+}
+
+text_enum! {
+    pub enum PhaseStatus { Pending, Queued, Running, Finished, Errored, Canceled, Unreachable }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::VariantArray)]
+pub enum Event {
+    /// The commit is packed.
+    Fetch,
+    /// The run's turn in the queue has come.
+    Admit,
+    StartPlan,
+    /// The plan's worker was lost, and another may try.
+    RetryPlan,
+    /// The plan has changes and may be applied.
+    AwaitConfirmation,
+    /// The plan is empty, or may never be applied.
+    FinishAtPlan,
+    Confirm,
+    /// Nothing holds the confirmed run back any longer.
+    Release,
+    StartApply,
+    FinishApply,
+    Fail,
+    Discard,
+    /// A cancel took effect.
+    Stop,
+    /// The state moved after the plan was made.
+    GoStale,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Progress {
+    pub run: Status,
+    pub plan: PhaseStatus,
+    pub apply: PhaseStatus,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
+#[error("A run that is {} cannot be {}.", .from.to_string().replace('_', " "), .event.participle())]
+pub struct Refused {
+    pub from: Status,
+    pub event: Event,
+}
+
+/// The page's buttons and the API's `actions` ask this too.
+pub fn next(from: Progress, event: Event) -> Result<Progress, Refused> {
+    let run = next_status(from.run, event).ok_or(Refused { from: from.run, event })?;
+    let (plan, apply) = match run {
+        Status::Fetching | Status::Pending => (PhaseStatus::Pending, PhaseStatus::Pending),
+        Status::PlanQueued => (PhaseStatus::Queued, PhaseStatus::Pending),
+        Status::Planning => (PhaseStatus::Running, PhaseStatus::Pending),
+        Status::Planned | Status::Confirmed => (PhaseStatus::Finished, PhaseStatus::Pending),
+        Status::ApplyQueued => (PhaseStatus::Finished, PhaseStatus::Queued),
+        Status::Applying => (PhaseStatus::Finished, PhaseStatus::Running),
+        Status::Applied => (PhaseStatus::Finished, PhaseStatus::Finished),
+        Status::PlannedAndFinished => (PhaseStatus::Finished, PhaseStatus::Unreachable),
+        // A phase that never ran ends `unreachable`; left `pending`, it would make a CLI wait forever.
+        Status::Discarded | Status::Errored | Status::Canceled => {
+            let cut_short = if run == Status::Errored { PhaseStatus::Errored } else { PhaseStatus::Canceled };
+            match (from.plan, from.apply) {
+                (_, PhaseStatus::Running) => (PhaseStatus::Finished, cut_short),
+                (PhaseStatus::Finished, _) => (PhaseStatus::Finished, PhaseStatus::Unreachable),
+                (PhaseStatus::Running, _) => (cut_short, PhaseStatus::Unreachable),
+                _ => (PhaseStatus::Unreachable, PhaseStatus::Unreachable),
+            }
+        }
+    };
+    Ok(Progress { run, plan, apply })
+}
+
+fn next_status(from: Status, event: Event) -> Option<Status> {
+    use {Event::*, Status::*};
+    Some(match (from, event) {
+        (Fetching, Fetch) => Pending,
+        (Pending, Admit) | (Planning, RetryPlan) => PlanQueued,
+        (PlanQueued, StartPlan) => Planning,
+        (Planning, AwaitConfirmation) => Planned,
+        (Planning, FinishAtPlan) => PlannedAndFinished,
+        (Planned, Confirm) => Confirmed,
+        (Confirmed, Release) => ApplyQueued,
+        (ApplyQueued, StartApply) => Applying,
+        (Applying, FinishApply) => Applied,
+        (Fetching | Planning | Applying, Fail) => Errored,
+        (Fetching | Pending | Planned, Discard) | (Planned, GoStale) => Discarded,
+        // A CLI that waits on a confirmed run takes `discarded` for success.
+        (Confirmed | ApplyQueued, GoStale) => Canceled,
+        (Fetching | Pending | PlanQueued | Planning | Confirmed | ApplyQueued | Applying, Stop) => Canceled,
+        // No wildcard, so a new status or event does not compile until someone has placed it.
+        (
+            Fetching | Pending | PlanQueued | Planning | Planned | Confirmed | ApplyQueued | Applying | Applied
+            | PlannedAndFinished | Discarded | Errored | Canceled,
+            Fetch | Admit | StartPlan | RetryPlan | AwaitConfirmation | FinishAtPlan | Confirm | Release | StartApply
+            | FinishApply | Fail | Discard | Stop | GoStale,
+        ) => return None,
+    })
+}
+
+impl Progress {
+    pub const FETCHING: Self = Self { run: Status::Fetching, ..Self::PENDING };
+    pub const PENDING: Self = Self { run: Status::Pending, plan: PhaseStatus::Pending, apply: PhaseStatus::Pending };
+
+    pub fn allows(self, event: Event) -> bool {
+        next(self, event).is_ok()
+    }
+
+    pub fn of(self, phase: Phase) -> PhaseStatus {
+        match phase {
+            Phase::Plan => self.plan,
+            Phase::Apply => self.apply,
+        }
+    }
+}
+
+impl Status {
+    pub fn is_final(self) -> bool {
+        matches!(self, Self::Applied | Self::PlannedAndFinished | Self::Discarded | Self::Errored | Self::Canceled)
+    }
+
+    /// Whether an engine may be running for it.
+    pub fn is_executing(self) -> bool {
+        matches!(self, Self::Planning | Self::Applying)
+    }
+}
+
+impl PhaseStatus {
+    pub fn is_over(self) -> bool {
+        !matches!(self, Self::Pending | Self::Queued | Self::Running)
+    }
+}
+
+impl Event {
+    fn participle(self) -> &'static str {
+        match self {
+            Self::Fetch => "fetched",
+            Self::Admit | Self::RetryPlan | Self::Release => "queued",
+            Self::StartPlan | Self::AwaitConfirmation | Self::FinishAtPlan => "planned",
+            Self::Confirm => "confirmed",
+            Self::StartApply | Self::FinishApply => "applied",
+            Self::Fail => "failed",
+            Self::Discard | Self::GoStale => "discarded",
+            Self::Stop => "canceled",
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use strum::VariantArray;
+
+    use super::*;
+
+    /// Every reachable step, as (from, event, to).
+    fn steps() -> Vec<(Progress, Event, Progress)> {
+        let (mut seen, mut steps, mut visited) = (vec![Progress::FETCHING], Vec::new(), 0);
+        while let Some(&from) = seen.get(visited) {
+            visited += 1;
+            for (event, to) in Event::VARIANTS.iter().filter_map(|&event| Some((event, next(from, event).ok()?))) {
+                steps.push((from, event, to));
+                if !seen.contains(&to) {
+                    seen.push(to);
+                }
+            }
+        }
+        steps
+    }
+
+    #[test]
+    fn a_final_run_never_changes_and_leaves_no_phase_waiting() {
+        for (from, _, to) in steps() {
+            assert!(!from.run.is_final());
+            assert_eq!(to.run.is_final(), to.plan.is_over() && to.apply.is_over(), "{to:?}");
+        }
+    }
+
+    #[test]
+    fn a_person_can_end_any_unfinished_run() {
+        for (from, ..) in steps() {
+            assert!(from.allows(Event::Stop) || from.allows(Event::Discard), "{from:?}");
+        }
+    }
+
+    #[test]
+    fn a_started_apply_is_never_queued_again() {
+        assert!(steps().iter().filter(|(from, ..)| from.run == Status::Applying).all(|(.., to)| to.run.is_final()));
+    }
+
+    #[test]
+    fn a_confirmed_run_that_goes_stale_is_canceled_before_its_apply() {
+        let confirmed = Progress { run: Status::Confirmed, plan: PhaseStatus::Finished, apply: PhaseStatus::Pending };
+        let ended = Progress { run: Status::Canceled, apply: PhaseStatus::Unreachable, ..confirmed };
+        assert_eq!(next(confirmed, Event::GoStale), Ok(ended));
+        assert_eq!(next(ended, Event::Confirm).unwrap_err().to_string(), "A run that is canceled cannot be confirmed.");
+    }
+}

@@ -1,0 +1,143 @@
+//! Reads an engine's log, which mixes plain text with `-json` events, as lines for a person.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Tone {
+    Plain,
+    Success,
+    Warning,
+    Error,
+}
+
+#[derive(Debug, PartialEq, Eq, Serialize)]
+pub struct Entry {
+    pub tone: Tone,
+    /// May span several lines.
+    pub text: String,
+}
+
+#[derive(Deserialize)]
+struct Event {
+    #[serde(rename = "@message")]
+    message: String,
+    #[serde(rename = "type", default)]
+    kind: String,
+    diagnostic: Option<Diagnostic>,
+}
+
+#[derive(Deserialize)]
+struct Diagnostic {
+    severity: String,
+    #[serde(default)]
+    detail: String,
+    range: Option<SourceRange>,
+    snippet: Option<Snippet>,
+}
+
+#[derive(Deserialize)]
+struct SourceRange {
+    filename: String,
+    start: Position,
+}
+
+#[derive(Deserialize)]
+struct Position {
+    line: u64,
+}
+
+#[derive(Deserialize)]
+struct Snippet {
+    code: String,
+}
+
+impl Entry {
+    pub fn read(line: &[u8]) -> Self {
+        let (tone, text) = match serde_json::from_slice::<Event>(line) {
+            Ok(Event { message, diagnostic: Some(diagnostic), .. }) => diagnostic.explain(message),
+            Ok(Event { message, kind, .. }) => match kind.as_str() {
+                "apply_errored" | "provision_errored" => (Tone::Error, message),
+                "change_summary" => (Tone::Success, message),
+                _ => (Tone::Plain, message),
+            },
+            Err(_) => {
+                let text = String::from_utf8_lossy(line).into_owned();
+                (if text.starts_with("Error: ") { Tone::Error } else { Tone::Plain }, text)
+            }
+        };
+        // Tabs are control characters too, and would be stripped with the escapes.
+        Self { tone, text: strip_ansi_escapes::strip_str(text.replace('\t', "    ")).trim_end().to_owned() }
+    }
+}
+
+impl Diagnostic {
+    fn explain(self, mut text: String) -> (Tone, String) {
+        if let Some(range) = self.range {
+            text += &format!("\n  on {} line {}:", range.filename, range.start.line);
+        }
+        if let Some(snippet) = self.snippet {
+            text += &format!("\n  {}", snippet.code);
+        }
+        text += &format!("\n{}", self.detail);
+        (if self.severity == "error" { Tone::Error } else { Tone::Warning }, text)
+    }
+}
+
+/// Keeps the first error of a log, which is what a failed run says went wrong.
+#[derive(Debug, Default)]
+pub struct FirstError {
+    text: String,
+    complete: bool,
+}
+
+impl FirstError {
+    const MAX_CHARS: usize = 1500;
+
+    pub fn watch(&mut self, lines: &[u8]) {
+        for line in lines.split_inclusive(|&byte| byte == b'\n') {
+            if self.complete {
+                return;
+            }
+            let entry = Entry::read(line);
+            let (is_event, is_error) = (line.starts_with(b"{"), entry.text.starts_with("Error: "));
+            if self.text.is_empty() && is_error {
+                (self.text, self.complete) = (entry.text, is_event);
+            } else if !self.text.is_empty() {
+                // A plain-text error runs on until the next one.
+                self.complete = is_event || is_error || self.text.len() > Self::MAX_CHARS;
+                if !self.complete && !entry.text.is_empty() {
+                    self.text += &format!("\n{}", entry.text);
+                }
+            }
+        }
+    }
+
+    pub fn text(&self) -> Option<String> {
+        (!self.text.is_empty()).then(|| self.text.chars().take(Self::MAX_CHARS).collect())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const DIAGNOSTIC: &str = r#"{"@message":"Error: Bad","diagnostic":{"severity":"error","detail":"Fix it.","range":{"filename":"main.tf","start":{"line":3}},"snippet":{"code":"x = y"}}}"#;
+
+    #[test]
+    fn a_diagnostic_names_its_place_and_other_lines_lose_their_escapes() {
+        let entry = Entry::read(DIAGNOSTIC.as_bytes());
+        assert_eq!(entry, Entry { tone: Tone::Error, text: "Error: Bad\n  on main.tf line 3:\n  x = y\nFix it.".into() });
+        assert_eq!(Entry::read(b"\x1b[31mred\x1b[0m\r\n").text, "red");
+    }
+
+    #[test]
+    fn the_first_error_is_kept_whole_in_either_format() {
+        let mut plain = FirstError::default();
+        plain.watch(b"Initializing\nError: First\n\n  on main.tf\nError: Second\nmore\n");
+        assert_eq!(plain.text().unwrap(), "Error: First\n  on main.tf");
+        let mut events = FirstError::default();
+        events.watch(format!("{DIAGNOSTIC}\nafter\n").as_bytes());
+        assert!(events.text().unwrap().ends_with("Fix it."));
+    }
+}

@@ -1,0 +1,171 @@
+//! The parts of a state file (format 4) that Terrace reads.
+
+use std::collections::BTreeMap;
+use std::io::{BufReader, Read};
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::mask;
+
+/// A state without its resources' attributes, so reading one costs little memory.
+#[derive(Debug, Deserialize)]
+pub struct State {
+    pub version: u32,
+    pub serial: i64,
+    pub lineage: String,
+    #[serde(default)]
+    pub terraform_version: String,
+    #[serde(default)]
+    pub outputs: BTreeMap<String, Output>,
+    #[serde(default)]
+    pub resources: Vec<Resource>,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Output {
+    #[serde(default)]
+    pub value: Value,
+    #[serde(rename = "type", default)]
+    pub detailed_type: Value,
+    #[serde(default)]
+    pub sensitive: bool,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Resource {
+    pub module: Option<String>,
+    pub mode: String,
+    #[serde(rename = "type")]
+    pub kind: String,
+    pub name: String,
+    #[serde(default)]
+    pub instances: Vec<Instance>,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Instance {
+    pub index_key: Option<Value>,
+    pub status: Option<String>,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct ManagedInstance {
+    pub address: String,
+    pub tainted: bool,
+}
+
+impl State {
+    pub fn read(json: impl Read) -> serde_json::Result<Self> {
+        let state: Self = serde_json::from_reader(BufReader::new(json))?;
+        if state.version != 4 {
+            return Err(serde::de::Error::custom(format!("it has format {}, and Terrace reads 4", state.version)));
+        }
+        Ok(state)
+    }
+
+    pub fn managed(&self) -> impl Iterator<Item = ManagedInstance> {
+        self.resources.iter().filter(|resource| resource.mode == "managed").flat_map(|resource| {
+            let module = resource.module.as_ref().map(|module| format!("{module}.")).unwrap_or_default();
+            resource.instances.iter().map(move |instance| {
+                let index = instance.index_key.as_ref().map(|key| format!("[{key}]")).unwrap_or_default();
+                ManagedInstance {
+                    address: format!("{module}{}.{}{index}", resource.kind, resource.name),
+                    tainted: instance.status.as_deref() == Some("tainted"),
+                }
+            })
+        })
+    }
+}
+
+/// Every value that the state marks as sensitive.
+pub fn secrets(json: impl Read) -> serde_json::Result<Vec<String>> {
+    #[derive(Deserialize)]
+    struct Marked {
+        #[serde(default)]
+        outputs: BTreeMap<String, Output>,
+        #[serde(default)]
+        resources: Vec<MarkedResource>,
+    }
+
+    #[derive(Deserialize)]
+    struct MarkedResource {
+        #[serde(default)]
+        instances: Vec<InstanceSecrets>,
+    }
+
+    let state: Marked = serde_json::from_reader(BufReader::new(json))?;
+    let mut found = Vec::new();
+    for output in state.outputs.values().filter(|output| output.sensitive) {
+        mask::collect_leaves(&output.value, &mut found);
+    }
+    found.extend(state.resources.into_iter().flat_map(|resource| resource.instances).flat_map(|instance| instance.0));
+    Ok(found)
+}
+
+/// Made as each instance is read, so its attributes are dropped at once.
+#[derive(Deserialize)]
+#[serde(from = "MarkedInstance")]
+struct InstanceSecrets(Vec<String>);
+
+#[derive(Deserialize)]
+struct MarkedInstance {
+    #[serde(default)]
+    attributes: Value,
+    sensitive_attributes: Option<Vec<Vec<Value>>>,
+}
+
+impl From<MarkedInstance> for InstanceSecrets {
+    fn from(instance: MarkedInstance) -> Self {
+        let mut found = Vec::new();
+        for path in instance.sensitive_attributes.iter().flatten() {
+            if let Some(value) = path.iter().try_fold(&instance.attributes, follow) {
+                mask::collect_leaves(value, &mut found);
+            }
+        }
+        Self(found)
+    }
+}
+
+fn follow<'a>(parent: &'a Value, step: &Value) -> Option<&'a Value> {
+    let child = match without_type(&step["value"]) {
+        Value::String(key) => parent.get(key),
+        Value::Number(index) => parent.get(usize::try_from(index.as_u64()?).ok()?),
+        _ => None,
+    };
+    child.map(without_type)
+}
+
+/// A dynamically typed value is stored as `{"value": ..., "type": ...}`.
+fn without_type(value: &Value) -> &Value {
+    match value.as_object() {
+        Some(fields) if fields.len() == 2 && fields.contains_key("type") => fields.get("value").unwrap_or(value),
+        _ => value,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const STATE: &str = r#"{"version": 4, "serial": 3, "lineage": "l",
+      "outputs": {"open": {"value": "public"}, "closed": {"value": {"a": ["from-output"]}, "sensitive": true}},
+      "resources": [
+        {"mode": "data", "type": "t", "name": "read", "instances": [{}]},
+        {"module": "module.db", "mode": "managed", "type": "terraform_data", "name": "n", "instances": [
+          {"index_key": "a", "status": "tainted",
+           "attributes": {"input": {"value": {"hosts": ["public", "from-input"]}, "type": ["object", {}]}},
+           "sensitive_attributes": [[{"type": "get_attr", "value": "input"}, {"type": "get_attr", "value": "hosts"},
+             {"type": "index", "value": {"value": 1, "type": "number"}}]]}]}]}"#;
+
+    #[test]
+    fn managed_instances_have_their_full_addresses() {
+        let managed: Vec<_> = State::read(STATE.as_bytes()).unwrap().managed().collect();
+        assert_eq!(managed, [ManagedInstance { address: r#"module.db.terraform_data.n["a"]"#.into(), tainted: true }]);
+    }
+
+    #[test]
+    fn secrets_follow_marks_into_dynamic_values() {
+        assert_eq!(secrets(STATE.as_bytes()).unwrap(), ["from-output", "from-input"]);
+    }
+}

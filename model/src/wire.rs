@@ -1,0 +1,166 @@
+//! Version 1 of the protocol between a worker and the server. Every call is safe to repeat.
+
+use serde::{Deserialize, Serialize};
+
+use crate::engine::Engine;
+use crate::git::{Commit, Credential, RemoteUrl};
+use crate::id::{RepositoryId, RunId, WorkerId};
+use crate::lifecycle::Phase;
+use crate::limits::Limits;
+use crate::outbound::OutboundRule;
+use crate::plan::Counts;
+use crate::text_enum;
+use crate::variable::Variable;
+
+pub const BASE_PATH: &str = "/api/worker/v1";
+
+/// The directory that holds a run's variable files. Diagnostics that point into it are not quoted.
+pub const VARIABLES_DIR: &str = "terrace-variables";
+
+text_enum! {
+    pub enum JobKind { Checkout, Plan, Apply }
+}
+
+text_enum! {
+    /// The files of a run that pass between worker and server.
+    pub enum Artifact {
+        Configuration,
+        PriorState,
+        PlanFile,
+        /// The configuration as the plan left it.
+        Tree,
+        PlanJson,
+        /// A [`crate::plan::Summary`].
+        Summary,
+        /// The plan's sensitive values, as a JSON list, for masking the apply's log.
+        Secrets,
+        /// The `errored.tfstate` that an engine leaves when it could not save.
+        ErroredState,
+    }
+}
+
+/// `PUT leases/{id}`. The worker chooses the id, so a repeated claim finds the same job.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Claim {
+    pub worker: WorkerId,
+    pub name: String,
+    pub sandboxed: bool,
+    pub kinds: Vec<JobKind>,
+}
+
+/// `POST leases/{id}/start`, answered with a [`Job`].
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Start {
+    /// The digest of the token that the engine will use. The server never sees the token before the engine does.
+    pub token_digest: String,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Job {
+    Checkout(Box<CheckoutJob>),
+    Run(Box<RunJob>),
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct CheckoutJob {
+    pub repository: RepositoryId,
+    pub url: RemoteUrl,
+    pub credential: Credential,
+    pub wants: Vec<Want>,
+    pub outbound: OutboundRule,
+    pub allow_local: bool,
+    pub limits: Limits,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Source {
+    /// Empty for the default branch.
+    pub branch: String,
+    pub submodules: bool,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Want {
+    pub source: Source,
+    /// If the branch is still at this commit, nothing need be packed.
+    pub known_commit: Option<String>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct RunJob {
+    pub run: RunId,
+    pub phase: Phase,
+    /// Which try at the plan this is, or which try made the plan being applied.
+    pub plan_attempt: u32,
+    pub organization: String,
+    pub workspace: String,
+    pub engine: Engine,
+    /// A requirement for a plan; the plan's exact version for an apply.
+    pub engine_version: String,
+    pub working_directory: String,
+    pub options: RunOptions,
+    pub variables: Vec<Variable>,
+    pub has_state: bool,
+    /// Set for an apply.
+    pub reviewed: Option<Hashes>,
+    /// Where this job's log starts, after any earlier try.
+    pub log_offset: u64,
+    pub limits: Limits,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct RunOptions {
+    pub destroy: bool,
+    pub refresh_only: bool,
+    pub skip_refresh: bool,
+    pub targets: Vec<String>,
+    pub replacements: Vec<String>,
+}
+
+/// SHA-256, in hex.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Hashes {
+    pub plan: String,
+    pub tree: String,
+}
+
+/// What the server wants of a running job. `POST leases/{id}/renew` sends the last one seen and gets the current one.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Directive {
+    Continue,
+    Interrupt,
+    Kill,
+}
+
+/// `POST leases/{id}/finish`, sent once no process of the job is left.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(tag = "outcome", rename_all = "snake_case")]
+pub enum Report {
+    /// A tip that was packed is at `PUT leases/{id}/archives/{its index here}`.
+    CheckedOut { tips: Vec<Tip> },
+    Planned { engine_version: String, has_changes: bool, counts: Counts, hashes: Option<Hashes> },
+    Applied { counts: Counts },
+    Failed { message: String, counts: Option<Counts> },
+    /// An apply's engine died without saving, so the state may lack resources.
+    Unsaved { message: String },
+    /// The worker stopped or restarted during a job that another may do.
+    Abandoned,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Tip {
+    pub source: Source,
+    pub found: Found,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Found {
+    Unchanged,
+    Packed(Commit),
+    /// The repository answered, but this branch is missing or cannot be packed.
+    Unusable(String),
+}

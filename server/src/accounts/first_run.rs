@@ -1,0 +1,63 @@
+//! The one-time link that creates the site admin. There is no default password.
+
+use sea_orm::{ColumnTrait, ConnectionTrait, EntityTrait, QueryFilter};
+use terrace_model::id::UserId;
+use terrace_model::secret::Secret;
+
+use super::token::{self, Token, TokenKind};
+use super::{Entity, NewUser, sign_in};
+use crate::access::Actor;
+use crate::platform::db::Tx;
+use crate::{App, Error, Result};
+
+pub async fn is_needed(app: &App) -> Result<bool> {
+    Ok(Entity::find().one(app.db.reader()).await?.is_none())
+}
+
+/// A token for the link, if there is no user yet. It replaces any earlier one.
+pub async fn issue(app: &App) -> Result<Option<Secret>> {
+    if !is_needed(app).await? {
+        return Ok(None);
+    }
+    let (token, secret) = Token::generate(TokenKind::FirstRun, None);
+    let tx = app.db.begin().await?;
+    withdraw(&tx).await?;
+    tx.insert(&token).await?;
+    tx.commit().await?;
+    Ok(Some(secret))
+}
+
+pub async fn check(app: &App, token: &Secret) -> Result<()> {
+    check_in(app.db.reader(), token).await
+}
+
+/// Creates the site admin, and returns their sign-in cookie.
+pub async fn complete(app: &App, token: &Secret, admin: NewUser) -> Result<Secret> {
+    check(app, token).await?;
+    let permit = Actor::System.permit(app, UserId::generate()).await?;
+    let user = super::prepare(permit.target(), admin).await?;
+    let tx = app.db.begin().await?;
+    check_in(tx.db(), token).await?;
+    // Of two people with the link, only one deletes its row.
+    if withdraw(&tx).await? == 0 {
+        return Err(used_up());
+    }
+    super::insert(&tx, &permit, &user).await?;
+    let cookie = sign_in::begin(&tx, user).await?;
+    tx.commit().await?;
+    Ok(cookie)
+}
+
+async fn check_in(db: &impl ConnectionTrait, token: &Secret) -> Result<()> {
+    let valid = token::valid(TokenKind::FirstRun, token).one(db).await?.is_some();
+    if valid && Entity::find().one(db).await?.is_none() { Ok(()) } else { Err(used_up()) }
+}
+
+async fn withdraw(tx: &Tx) -> Result<u64> {
+    let links = token::Entity::delete_many().filter(token::Column::Kind.eq(TokenKind::FirstRun));
+    Ok(links.exec(tx.db()).await?.rows_affected)
+}
+
+fn used_up() -> Error {
+    Error::conflict("This link has been used or replaced. Sign in, or take the newest link from the server's output.")
+}

@@ -1,0 +1,48 @@
+//! JSON:API in HCP Terraform's dialect: documents, paging, filters, includes and errors.
+
+mod document;
+mod input;
+mod query;
+
+use actix_web::http::StatusCode;
+use actix_web::http::header::RETRY_AFTER;
+use actix_web::middleware::DefaultHeaders;
+use actix_web::{HttpResponse, ResponseError};
+pub use document::{Document, Resource};
+pub use input::{Body, Input, nullable};
+pub use query::Query;
+use serde_json::json;
+
+use crate::Error;
+
+const CONTENT_TYPE: &str = "application/vnd.api+json";
+
+/// The CLIs read these to decide which features they may use.
+pub fn version_headers() -> DefaultHeaders {
+    DefaultHeaders::new()
+        .add(("TFP-API-Version", "2.6"))
+        .add(("X-TFE-Version", "v202507-1"))
+        .add(("TFP-AppName", "Terraform Enterprise"))
+}
+
+impl ResponseError for Error {
+    fn status_code(&self) -> StatusCode {
+        self.status()
+    }
+
+    fn error_response(&self) -> HttpResponse {
+        self.log_if_internal();
+        let (status, mut response) = (self.status(), HttpResponse::build(self.status()));
+        // With a numeric `status`, the CLIs would show only the HTTP status line.
+        let mut error = json!({"status": status.as_str(), "title": status.canonical_reason(), "detail": self.to_string()});
+        match self {
+            Self::Invalid(invalid) => error["source"] = json!({"pointer": format!("/data/attributes/{}", invalid.field)}),
+            Self::Throttled(wait) => {
+                response.insert_header(("X-RateLimit-Reset", format!("{:.3}", wait.as_secs_f64())));
+                response.insert_header((RETRY_AFTER, wait.as_secs() + 1));
+            }
+            _ => {}
+        }
+        response.content_type(CONTENT_TYPE).json(json!({"errors": [error]}))
+    }
+}

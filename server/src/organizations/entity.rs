@@ -1,0 +1,16 @@
+use sea_orm::entity::prelude::*;
+use terrace_model::id::{OrganizationId, ProjectId, TeamId};
+
+#[derive(Debug, Clone, DeriveEntityModel)]
+#[sea_orm(table_name = "organizations")]
+pub struct Model {
+    #[sea_orm(primary_key, auto_increment = false)]
+    pub id: OrganizationId,
+    pub name: String,
+    pub email: String,
+    pub default_project_id: ProjectId,
+    pub owners_team_id: TeamId,
+    pub created_at: DateTimeUtc,
+}
+
+crate::plain_entity!();

@@ -1,0 +1,179 @@
+//! Large values: archives, plans, states and finished logs. Each is an encrypted object, found through a row.
+
+mod catalog;
+mod format;
+
+use std::io::Read;
+use std::path::Path;
+use std::pin::pin;
+use std::sync::Arc;
+
+use bytes::Bytes;
+pub use catalog::*;
+use futures_util::stream::BoxStream;
+use futures_util::{Stream, StreamExt, TryStreamExt};
+use object_store::buffered::BufWriter;
+use object_store::local::LocalFileSystem;
+use object_store::{GetOptions, GetRange, ObjectStore, ObjectStoreExt};
+use sha2::{Digest, Sha256};
+use terrace_model::id::ObjectId;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio_util::io::{StreamReader, SyncIoBridge};
+
+use self::format::{CHUNK, Cipher, MAGIC};
+use super::keys::Keys;
+use crate::{Error, Result};
+
+/// A stored object. Nothing refers to it until it is [`attach`]ed.
+#[derive(Debug, Clone)]
+pub struct Blob {
+    pub object: ObjectId,
+    sealed_key: Vec<u8>,
+    pub size: u64,
+    pub sha256: String,
+}
+
+pub struct Download {
+    pub size: u64,
+    pub bytes: BoxStream<'static, std::io::Result<Bytes>>,
+}
+
+pub struct Blobs {
+    store: Arc<dyn ObjectStore>,
+    keys: Keys,
+}
+
+fn location(object: ObjectId) -> object_store::path::Path {
+    let name = object.to_string();
+    format!("{}/{name}", name[name.len() - 1..].to_lowercase()).into()
+}
+
+impl Blobs {
+    pub fn open(directory: &Path, keys: Keys) -> anyhow::Result<Self> {
+        Ok(Self { store: Arc::new(LocalFileSystem::new_with_prefix(directory)?.with_fsync(true)), keys })
+    }
+
+    pub async fn ping(&self) -> Result<()> {
+        self.store.list_with_delimiter(None).await?;
+        Ok(())
+    }
+
+    /// Returns once the object is durable.
+    pub async fn store(&self, bytes: impl Stream<Item = Result<Bytes>>) -> Result<Blob> {
+        let (object, key) = (ObjectId::generate(), rand::random());
+        let mut writer = BufWriter::with_capacity(self.store.clone(), location(object), 5 << 20).with_max_concurrency(1);
+        match encrypt(bytes, Cipher::new(key), &mut writer).await {
+            Ok((size, sha256)) => {
+                writer.shutdown().await?;
+                Ok(Blob { object, sealed_key: self.keys.seal(&key)?, size, sha256 })
+            }
+            Err(error) => {
+                writer.abort().await.unwrap_or_else(|cause| tracing::warn!("cannot remove a partial object: {cause}"));
+                Err(error)
+            }
+        }
+    }
+
+    pub async fn store_bytes(&self, bytes: impl Into<Bytes>) -> Result<Blob> {
+        self.store(futures_util::stream::iter([Ok(bytes.into())])).await
+    }
+
+    /// Deletes the blob if the work that would have attached it was refused.
+    /// After an internal error it stays, since the commit may have gone through.
+    pub async fn unless_refused<T>(&self, blob: &Blob, outcome: Result<T>) -> Result<T> {
+        if outcome.as_ref().is_err_and(|error| !matches!(error, Error::Internal(_))) {
+            self.delete(blob.object).await?;
+        }
+        outcome
+    }
+
+    pub async fn delete(&self, object: ObjectId) -> Result<()> {
+        match self.store.delete(&location(object)).await {
+            Ok(()) | Err(object_store::Error::NotFound { .. }) => Ok(()),
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    pub async fn download(&self, blob: &Blob) -> Result<Download> {
+        self.download_from(blob, 0).await
+    }
+
+    pub async fn download_from(&self, blob: &Blob, offset: u64) -> Result<Download> {
+        let (size, offset) = (blob.size, offset.min(blob.size));
+        let key = self.keys.open(&blob.sealed_key)?.try_into().map_err(|_| anyhow::anyhow!("a data key is damaged"))?;
+        let (cipher, first) = (Cipher::new(key), offset / CHUNK);
+        let options = GetOptions { range: Some(GetRange::Offset(format::start_of(first))), ..Default::default() };
+        let object = self.store.get_opts(&location(blob.object), options).await?;
+        let mut sealed = StreamReader::new(object.into_stream().map_err(std::io::Error::other));
+        let bytes = async_stream::try_stream! {
+            for index in first..=size / CHUNK {
+                let mut chunk = vec![0; format::sealed_length(index, size)];
+                sealed.read_exact(&mut chunk).await?;
+                let plain = Bytes::from(cipher.open(index, chunk)?);
+                yield plain.slice(offset.saturating_sub(index * CHUNK) as usize..);
+            }
+        };
+        Ok(Download { size: size - offset, bytes: bytes.boxed() })
+    }
+
+    /// Runs a parser over the blob on a blocking thread, without holding the whole of it.
+    pub async fn parse<T: Send + 'static>(
+        &self,
+        blob: &Blob,
+        parser: impl FnOnce(&mut dyn Read) -> T + Send + 'static,
+    ) -> Result<T> {
+        let mut reader = SyncIoBridge::new(StreamReader::new(self.download(blob).await?.bytes));
+        Ok(tokio::task::spawn_blocking(move || parser(&mut reader)).await?)
+    }
+}
+
+async fn encrypt(
+    bytes: impl Stream<Item = Result<Bytes>>,
+    cipher: Cipher,
+    writer: &mut BufWriter,
+) -> Result<(u64, String)> {
+    let (mut bytes, mut hash) = (pin!(bytes), Sha256::new());
+    let (mut chunk, mut index) = (Vec::new(), 0);
+    writer.write_all(MAGIC).await?;
+    while let Some(mut piece) = bytes.try_next().await? {
+        hash.update(&piece);
+        while !piece.is_empty() {
+            chunk.extend_from_slice(&piece.split_to(piece.len().min(CHUNK as usize - chunk.len())));
+            if chunk.len() as u64 == CHUNK {
+                writer.write_all(&cipher.seal(index, std::mem::take(&mut chunk))?).await?;
+                index += 1;
+            }
+        }
+    }
+    let size = index * CHUNK + chunk.len() as u64;
+    writer.write_all(&cipher.seal(index, chunk)?).await?;
+    Ok((size, hex::encode(hash.finalize())))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    async fn read(blobs: &Blobs, blob: &Blob, offset: u64) -> std::io::Result<Vec<u8>> {
+        Ok(blobs.download_from(blob, offset).await.unwrap().bytes.try_collect::<Vec<_>>().await?.concat())
+    }
+
+    #[tokio::test]
+    async fn a_blob_reads_back_from_any_offset_and_damage_is_noticed() {
+        let directory = tempfile::tempdir().unwrap();
+        Keys::create(&directory.path().join("key")).unwrap();
+        let blobs = Blobs::open(directory.path(), Keys::read(&directory.path().join("key")).unwrap()).unwrap();
+        for size in [0, 1, CHUNK - 1, CHUNK, CHUNK + 1, 2 * CHUNK] {
+            let content: Vec<u8> = (0..size).map(|at| (at % 251) as u8).collect();
+            let blob = blobs.store_bytes(content.clone()).await.unwrap();
+            for offset in [0, 1, CHUNK, size].map(|offset| offset.min(size)) {
+                assert_eq!(read(&blobs, &blob, offset).await.unwrap(), content[offset as usize..]);
+            }
+            let file = directory.path().join(location(blob.object).as_ref());
+            let mut sealed = std::fs::read(&file).unwrap();
+            *sealed.last_mut().unwrap() ^= 1;
+            std::fs::write(&file, sealed).unwrap();
+            assert!(read(&blobs, &blob, 0).await.is_err());
+        }
+    }
+}

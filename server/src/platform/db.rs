@@ -1,0 +1,179 @@
+//! The database. Reads use a pool; every write goes through a [`Tx`].
+
+use std::collections::HashSet;
+use std::fs::OpenOptions;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::PathBuf;
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
+
+use anyhow::{Context, bail};
+use chrono::{DateTime, SubsecRound, Utc};
+use sea_orm::sea_query::{Expr, ExprTrait, Func, LikeExpr, LockType};
+use sea_orm::sqlx::sqlite::{SqliteJournalMode, SqliteSynchronous};
+use sea_orm::*;
+use terrace_migrations::{Migrator, MigratorTrait};
+use terrace_model::secret::Secret;
+
+use super::bus::{Bus, Topic};
+use crate::{Error, Result};
+
+/// Completes an entity. Queries name their joins themselves.
+#[macro_export]
+#[doc(hidden)]
+macro_rules! plain_entity {
+    () => {
+        #[derive(Debug, Clone, Copy, EnumIter, DeriveRelation)]
+        pub enum Relation {}
+
+        impl ActiveModelBehavior for ActiveModel {}
+    };
+}
+
+pub struct Db {
+    readers: DatabaseConnection,
+    writer: DatabaseConnection,
+    pub bus: Bus,
+}
+
+/// The time, at the precision that both databases keep.
+pub fn now() -> DateTime<Utc> {
+    Utc::now().trunc_subsecs(6)
+}
+
+impl Db {
+    pub async fn sqlite(path: PathBuf) -> anyhow::Result<Self> {
+        // SQLite gives its journals the mode of this file.
+        OpenOptions::new().append(true).create(true).mode(0o600).open(&path)?;
+        let connect = async |connections, read_only| {
+            let (mut options, path) = (ConnectOptions::new("sqlite:terrace.db"), path.clone());
+            options.max_connections(connections).sqlx_logging(false).test_before_acquire(false);
+            options.map_sqlx_sqlite_opts(move |sqlite| {
+                let durable = sqlite.journal_mode(SqliteJournalMode::Wal).synchronous(SqliteSynchronous::Full);
+                durable.filename(&path).busy_timeout(Duration::from_secs(30)).read_only(read_only)
+            });
+            Database::connect(options).await.context("Cannot open the SQLite database")
+        };
+        let writer = connect(1, false).await?;
+        migrate(&writer).await?;
+        Ok(Self { readers: connect(4, true).await?, writer, bus: Bus::default() })
+    }
+
+    pub async fn postgres(url: &Secret) -> anyhow::Result<Self> {
+        // The driver's own complaint about a URL would repeat its password.
+        if !url::Url::parse(url.expose()).is_ok_and(|url| matches!(url.scheme(), "postgres" | "postgresql")) {
+            bail!("--database-url must look like postgres://user:password@host/database.");
+        }
+        let mut options = ConnectOptions::new(url.expose());
+        options.max_connections(16).sqlx_logging(false).acquire_timeout(Duration::from_secs(10));
+        options.test_before_acquire_if_idle_for(Duration::from_secs(1));
+        let pool = Database::connect(options).await.context("Cannot connect to PostgreSQL")?;
+        migrate(&pool).await?;
+        Ok(Self { readers: pool.clone(), writer: pool, bus: Bus::default() })
+    }
+
+    pub fn reader(&self) -> &DatabaseConnection {
+        &self.readers
+    }
+
+    pub async fn begin(&self) -> Result<Tx> {
+        let writer = self.writer.clone();
+        let options =
+            TransactionOptions { sqlite_transaction_mode: Some(SqliteTransactionMode::Immediate), ..Default::default() };
+        // In a task, because a request that is dropped halfway through BEGIN would leave its connection in it.
+        let inner = tokio::spawn(async move { writer.begin_with_options(options).await }).await??;
+        Ok(Tx { inner, bus: self.bus.clone(), topics: Mutex::default() })
+    }
+}
+
+async fn migrate(db: &DatabaseConnection) -> anyhow::Result<()> {
+    let options =
+        TransactionOptions { sqlite_transaction_mode: Some(SqliteTransactionMode::Immediate), ..Default::default() };
+    let tx = db.begin_with_options(options).await?;
+    if tx.get_database_backend() == DatabaseBackend::Postgres {
+        // Servers that start together take turns. The number is "terrace" in ASCII.
+        tx.execute_unprepared("SELECT pg_advisory_xact_lock(32762622171505509)").await?;
+    }
+    let known: Vec<_> = Migrator::migrations().iter().map(|migration| migration.name().to_owned()).collect();
+    let applied = Migrator::get_migration_models(&tx).await?;
+    if let Some(unknown) = applied.iter().find(|migration| !known.contains(&migration.version)) {
+        bail!("A newer Terrace wrote this database (it has migration {}). Upgrade Terrace.", unknown.version);
+    }
+    Migrator::up(&tx, None).await.context("Cannot migrate the database")?;
+    Ok(tx.commit().await?)
+}
+
+/// A transaction. Take row locks in this order: workspace, repository, job.
+pub struct Tx {
+    inner: DatabaseTransaction,
+    bus: Bus,
+    topics: Mutex<HashSet<Topic>>,
+}
+
+impl Tx {
+    pub fn db(&self) -> &DatabaseTransaction {
+        &self.inner
+    }
+
+    /// Wakes the topic's subscribers once the transaction has committed.
+    pub fn notify(&self, topic: Topic) {
+        self.topics.lock().unwrap_or_else(PoisonError::into_inner).insert(topic);
+    }
+
+    pub async fn commit(self) -> Result<()> {
+        let Self { inner, bus, topics } = self;
+        let topics = topics.into_inner().unwrap_or_else(PoisonError::into_inner);
+        // In a task, so that subscribers hear of the commit even if the request is dropped.
+        let commit = async move { inner.commit().await.map(|()| topics.into_iter().for_each(|t| bus.publish(t))) };
+        Ok(tokio::spawn(commit).await??)
+    }
+
+    /// Reads the rows and keeps other writers off them until the end of the transaction.
+    pub async fn lock_all<E: EntityTrait>(&self, select: Select<E>) -> Result<Vec<E::Model>> {
+        Ok(select.lock(LockType::NoKeyUpdate).all(self.db()).await?)
+    }
+
+    pub async fn lock<E: EntityTrait>(&self, select: Select<E>) -> Result<E::Model> {
+        self.lock_all(select).await?.pop().ok_or(Error::NotFound)
+    }
+
+    pub async fn insert<M: Row>(&self, row: &M) -> Result<()> {
+        M::Entity::insert(row.clone().into_active_model()).exec_without_returning(self.db()).await?;
+        Ok(())
+    }
+
+    /// Writes every column, so the row or its workspace must be locked.
+    pub async fn save<M: Row>(&self, row: &M) -> Result<()> {
+        M::Entity::update(row.clone().into_active_model().reset_all()).exec_without_returning(self.db()).await?;
+        Ok(())
+    }
+}
+
+pub trait Row: ModelTrait + IntoActiveModel<<Self::Entity as EntityTrait>::ActiveModel> {}
+
+impl<M: ModelTrait + IntoActiveModel<<M::Entity as EntityTrait>::ActiveModel>> Row for M {}
+
+pub trait Require<E: EntityTrait> {
+    /// The one row, or `NotFound`.
+    fn require(self, db: &impl ConnectionTrait) -> impl Future<Output = Result<E::Model>>;
+}
+
+impl<E: EntityTrait> Require<E> for Select<E> {
+    async fn require(self, db: &impl ConnectionTrait) -> Result<E::Model> {
+        self.one(db).await?.ok_or(Error::NotFound)
+    }
+}
+
+pub fn lower(column: impl ColumnTrait) -> Expr {
+    Func::lower(Expr::col(column.as_column_ref())).into()
+}
+
+/// Matches a name in any case, using the `lower(name)` indexes.
+pub fn named(column: impl ColumnTrait, name: &str) -> Expr {
+    lower(column).eq(Func::lower(name))
+}
+
+pub fn containing(column: impl ColumnTrait, text: &str) -> Expr {
+    let literal = text.trim().to_lowercase().replace('!', "!!").replace('%', "!%").replace('_', "!_");
+    lower(column).like(LikeExpr::new(format!("%{literal}%")).escape('!'))
+}

@@ -1,0 +1,70 @@
+//! Absolute URLs, and the signed ones that clients call without a token.
+
+use std::fmt::Display;
+use std::time::Duration;
+
+use actix_web::HttpRequest;
+use serde::Deserialize;
+
+use super::db::now;
+use crate::{App, Error, Result};
+
+/// Builds URLs that one client can reach.
+pub struct Links<'a> {
+    app: &'a App,
+    base: String,
+}
+
+impl App {
+    pub fn base_url(&self, request: &HttpRequest) -> String {
+        match &self.settings.public_url {
+            Some(url) => url.as_str().trim_end_matches('/').to_owned(),
+            None => address_used(request),
+        }
+    }
+}
+
+fn address_used(request: &HttpRequest) -> String {
+    let connection = request.connection_info();
+    format!("{}://{}", connection.scheme(), connection.host())
+}
+
+impl<'a> Links<'a> {
+    pub fn public(app: &'a App, request: &HttpRequest) -> Self {
+        Self { app, base: app.base_url(request) }
+    }
+
+    /// For an engine, which may reach the server by a private address and not by the public one.
+    pub fn direct(app: &'a App, request: &HttpRequest) -> Self {
+        let is_public = |url: &url::Url| url.authority() == request.connection_info().host();
+        if app.settings.public_url.as_ref().is_some_and(is_public) {
+            return Self::public(app, request);
+        }
+        Self { app, base: address_used(request) }
+    }
+
+    pub fn to(&self, path: impl Display) -> String {
+        format!("{}{path}", self.base)
+    }
+
+    /// The signature is in the path, because the CLIs replace the query of a log URL.
+    pub fn signed(&self, purpose: &str, subject: impl Display, lifetime: Duration) -> String {
+        let grant = format!("{purpose}/{subject}/{}", (now() + lifetime).timestamp());
+        self.to(format_args!("/api/v2/signed/{grant}/{}", self.app.keys.sign(&grant)))
+    }
+}
+
+/// The path parameters of a route `/signed/PURPOSE/{subject}/{expires}/{signature}`.
+#[derive(Deserialize)]
+pub struct Signed<T> {
+    subject: T,
+    expires: i64,
+    signature: String,
+}
+
+impl<T: Display + Copy> Signed<T> {
+    pub fn verify(&self, app: &App, purpose: &str) -> Result<T> {
+        let genuine = app.keys.verify(&format!("{purpose}/{}/{}", self.subject, self.expires), &self.signature);
+        (genuine && self.expires >= now().timestamp()).then_some(self.subject).ok_or(Error::NotFound)
+    }
+}
