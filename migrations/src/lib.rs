@@ -2,8 +2,8 @@
 
 mod m0001_initial;
 
-use sea_orm_migration::prelude::*;
 pub use sea_orm_migration::MigratorTrait;
+use sea_orm_migration::prelude::*;
 
 pub struct Migrator;
 

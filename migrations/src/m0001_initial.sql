@@ -2,7 +2,8 @@
 
 CREATE TABLE installation (
     id INTEGER PRIMARY KEY CHECK (id = 1),
-    sealed_probe BYTEA NOT NULL
+    sealed_probe BYTEA NOT NULL,
+    keep_objects_until TIMESTAMPTZ
 );
 
 CREATE TABLE users (
@@ -90,6 +91,7 @@ CREATE TABLE workspaces (
     locked_by_run_id TEXT,
     lock_reason TEXT NOT NULL,
     active_run_id TEXT,
+    held BOOLEAN NOT NULL,
     latest_run_id TEXT,
     configuration_id TEXT,
     state_id TEXT,
@@ -148,6 +150,7 @@ CREATE TABLE runs (
     options JSONB NOT NULL,
     plan_only BOOLEAN NOT NULL,
     auto_apply BOOLEAN NOT NULL,
+    sealed_overrides BYTEA,
     sealed_variables BYTEA,
     setup JSONB,
     plan_attempts INTEGER NOT NULL,
@@ -155,6 +158,7 @@ CREATE TABLE runs (
     planned JSONB,
     applied JSONB,
     hashes JSONB,
+    unsaved BOOLEAN NOT NULL,
     cancel_requested_at TIMESTAMPTZ,
     created_at TIMESTAMPTZ NOT NULL,
     updated_at TIMESTAMPTZ NOT NULL,
@@ -199,6 +203,7 @@ CREATE TABLE state_versions (
     created_at TIMESTAMPTZ NOT NULL,
     UNIQUE (workspace_id, number)
 );
+CREATE INDEX state_versions_by_status ON state_versions (status, workspace_id);
 
 CREATE TABLE state_outputs (
     id TEXT PRIMARY KEY,
@@ -218,10 +223,13 @@ CREATE TABLE blobs (
     sealed_key BYTEA NOT NULL,
     size BIGINT NOT NULL,
     sha256 TEXT NOT NULL,
+    released BOOLEAN NOT NULL,
+    created_at TIMESTAMPTZ NOT NULL,
     PRIMARY KEY (owner, role)
 );
 CREATE INDEX blobs_by_keeper ON blobs (keeper);
 CREATE INDEX blobs_by_object ON blobs (object_id);
+CREATE INDEX blobs_by_age ON blobs (released, role, created_at);
 
 CREATE TABLE workers (
     id TEXT PRIMARY KEY,
@@ -247,8 +255,10 @@ CREATE TABLE jobs (
     started_at TIMESTAMPTZ,
     token_digest TEXT UNIQUE,
     losses INTEGER NOT NULL,
-    killed BOOLEAN NOT NULL
+    killed BOOLEAN NOT NULL,
+    engine_lock TEXT NOT NULL
 );
+CREATE INDEX jobs_by_workspace ON jobs (workspace_id);
 CREATE INDEX jobs_by_repository ON jobs (repository_id, id);
 CREATE INDEX jobs_by_organization ON jobs (organization_id) WHERE lease_id IS NOT NULL;
 

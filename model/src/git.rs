@@ -87,11 +87,7 @@ impl RemoteUrl {
 
 impl std::fmt::Display for RemoteUrl {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        if self.home_relative {
-            write!(f, "{}:{}", self.url.authority(), self.remote_path())
-        } else {
-            self.url.fmt(f)
-        }
+        if self.home_relative { write!(f, "{}:{}", self.url.authority(), self.remote_path()) } else { self.url.fmt(f) }
     }
 }
 
@@ -139,7 +135,10 @@ pub fn host_keys(text: &str) -> Result<Vec<String>, Invalid> {
         .filter(|(line, _)| !line.is_empty() && !line.starts_with('#'))
         .map(|(line, number)| {
             line.split_whitespace().find_map(read).ok_or_else(|| {
-                Invalid::new("ssh-host-keys", format!("Line {number} of the host keys has no key or SHA256 fingerprint."))
+                Invalid::new(
+                    "ssh-host-keys",
+                    format!("Line {number} of the host keys has no key or SHA256 fingerprint."),
+                )
             })
         })
         .collect()

@@ -10,6 +10,7 @@ pub mod lifecycle;
 pub mod limits;
 pub mod log;
 pub mod mask;
+pub mod missing;
 pub mod names;
 pub mod outbound;
 pub mod plan;

@@ -52,6 +52,8 @@ pub enum Event {
     Stop,
     /// The state moved after the plan was made.
     GoStale,
+    /// The server was restored from a backup, so nobody knows how far the run got.
+    Abandon,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -111,12 +113,13 @@ fn next_status(from: Status, event: Event) -> Option<Status> {
         // A CLI that waits on a confirmed run takes `discarded` for success.
         (Confirmed | ApplyQueued, GoStale) => Canceled,
         (Fetching | Pending | PlanQueued | Planning | Confirmed | ApplyQueued | Applying, Stop) => Canceled,
+        (Fetching | Pending | PlanQueued | Planning | Planned | Confirmed | ApplyQueued | Applying, Abandon) => Errored,
         // No wildcard, so a new status or event does not compile until someone has placed it.
         (
             Fetching | Pending | PlanQueued | Planning | Planned | Confirmed | ApplyQueued | Applying | Applied
             | PlannedAndFinished | Discarded | Errored | Canceled,
             Fetch | Admit | StartPlan | RetryPlan | AwaitConfirmation | FinishAtPlan | Confirm | Release | StartApply
-            | FinishApply | Fail | Discard | Stop | GoStale,
+            | FinishApply | Fail | Discard | Stop | GoStale | Abandon,
         ) => return None,
     })
 }
@@ -162,7 +165,7 @@ impl Event {
             Self::StartPlan | Self::AwaitConfirmation | Self::FinishAtPlan => "planned",
             Self::Confirm => "confirmed",
             Self::StartApply | Self::FinishApply => "applied",
-            Self::Fail => "failed",
+            Self::Fail | Self::Abandon => "failed",
             Self::Discard | Self::GoStale => "discarded",
             Self::Stop => "canceled",
         }

@@ -127,7 +127,10 @@ mod tests {
     #[test]
     fn a_diagnostic_names_its_place_and_other_lines_lose_their_escapes() {
         let entry = Entry::read(DIAGNOSTIC.as_bytes());
-        assert_eq!(entry, Entry { tone: Tone::Error, text: "Error: Bad\n  on main.tf line 3:\n  x = y\nFix it.".into() });
+        assert_eq!(
+            entry,
+            Entry { tone: Tone::Error, text: "Error: Bad\n  on main.tf line 3:\n  x = y\nFix it.".into() }
+        );
         assert_eq!(Entry::read(b"\x1b[31mred\x1b[0m\r\n").text, "red");
     }
 

@@ -47,12 +47,20 @@ pub struct Resource {
 pub struct Instance {
     pub index_key: Option<Value>,
     pub status: Option<String>,
+    pub attributes: Option<Identity>,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Identity {
+    #[serde(default)]
+    pub id: Value,
 }
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct ManagedInstance {
     pub address: String,
     pub tainted: bool,
+    pub id: Option<String>,
 }
 
 impl State {
@@ -72,6 +80,7 @@ impl State {
                 ManagedInstance {
                     address: format!("{module}{}.{}{index}", resource.kind, resource.name),
                     tainted: instance.status.as_deref() == Some("tainted"),
+                    id: instance.attributes.as_ref().and_then(|attributes| attributes.id.as_str()).map(str::to_owned),
                 }
             })
         })
@@ -161,7 +170,10 @@ mod tests {
     #[test]
     fn managed_instances_have_their_full_addresses() {
         let managed: Vec<_> = State::read(STATE.as_bytes()).unwrap().managed().collect();
-        assert_eq!(managed, [ManagedInstance { address: r#"module.db.terraform_data.n["a"]"#.into(), tainted: true }]);
+        assert_eq!(
+            managed,
+            [ManagedInstance { address: r#"module.db.terraform_data.n["a"]"#.into(), tainted: true, id: None }]
+        );
     }
 
     #[test]

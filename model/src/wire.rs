@@ -100,6 +100,7 @@ pub struct RunJob {
     pub engine_version: String,
     pub working_directory: String,
     pub options: RunOptions,
+    pub plan_only: bool,
     pub variables: Vec<Variable>,
     pub has_state: bool,
     /// Set for an apply.
@@ -140,12 +141,26 @@ pub enum Directive {
 #[serde(tag = "outcome", rename_all = "snake_case")]
 pub enum Report {
     /// A tip that was packed is at `PUT leases/{id}/archives/{its index here}`.
-    CheckedOut { tips: Vec<Tip> },
-    Planned { engine_version: String, has_changes: bool, counts: Counts, hashes: Option<Hashes> },
-    Applied { counts: Counts },
-    Failed { message: String, counts: Option<Counts> },
+    CheckedOut {
+        tips: Vec<Tip>,
+    },
+    Planned {
+        engine_version: String,
+        has_changes: bool,
+        counts: Counts,
+        hashes: Option<Hashes>,
+    },
+    Applied {
+        counts: Counts,
+    },
+    Failed {
+        message: String,
+        counts: Option<Counts>,
+    },
     /// An apply's engine died without saving, so the state may lack resources.
-    Unsaved { message: String },
+    Unsaved {
+        message: String,
+    },
     /// The worker stopped or restarted during a job that another may do.
     Abandoned,
 }

@@ -6,11 +6,11 @@ use sea_orm::{ActiveValue::Set, EntityTrait};
 use serde_json::Value;
 use terrace_model::id::OrganizationId;
 
-use crate::Result;
 use crate::access::{Action, Actor, Permit};
 use crate::platform::db::{Tx, now};
+use crate::{App, Result};
 
-mod entity {
+pub(crate) mod entity {
     use sea_orm::entity::prelude::*;
     use terrace_model::id::{OrganizationId, UserId};
 
@@ -34,6 +34,16 @@ mod entity {
 /// Records the action that the permit allowed.
 pub async fn record<A: Action>(tx: &Tx, permit: &Permit<A>, details: Value) -> Result<()> {
     record_event(tx, permit.actor(), permit.organization_id(), A::NAME, permit.target(), details).await
+}
+
+/// Records that someone was given secrets. An engine reading its own state is not news.
+pub async fn record_read<A: Action>(app: &App, permit: &Permit<A>) -> Result<()> {
+    if permit.actor().job().is_some() {
+        return Ok(());
+    }
+    let tx = app.db.begin().await?;
+    record(&tx, permit, serde_json::json!({})).await?;
+    tx.commit().await
 }
 
 /// Records a change that follows from another, or that no permit covers, such as signing in.

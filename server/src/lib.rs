@@ -12,12 +12,15 @@ mod jobs;
 mod jsonapi;
 pub mod locks;
 pub mod logs;
+pub mod maintenance;
 pub mod organizations;
 pub mod platform;
+pub mod recovery;
+pub mod repositories;
 pub mod runs;
 pub mod states;
 pub mod variables;
-pub mod vcs;
+mod vcs;
 mod workers;
 pub mod workspaces;
 
@@ -35,7 +38,7 @@ pub fn routes(config: &mut ServiceConfig) {
         .configure(variables::api::routes)
         .configure(configurations::api::routes)
         .configure(runs::api::routes)
-        .configure(logs::api::routes)
+        .configure(recovery::routes)
         .configure(states::api::routes);
     let unknown = || web::to(async || Err::<String, _>(Error::NotFound));
     let ids = web::PathConfig::default().error_handler(|_, _| Error::NotFound.into());

@@ -1,0 +1,38 @@
+//! The pages. A handler gets a permit, calls a service and fills a template; none touches the database.
+
+mod accounts;
+mod assets;
+mod failure;
+mod frame;
+mod guard;
+mod live;
+mod organizations;
+mod request;
+mod runs;
+mod states;
+mod variables;
+mod view;
+mod workspaces;
+
+use actix_web::web::{self, ServiceConfig};
+pub use guard::guard;
+use terrace_server::Error;
+
+use self::failure::Failure;
+
+pub fn routes(config: &mut ServiceConfig) {
+    config
+        .app_data(web::PathConfig::default().error_handler(|_, _| Failure::from(Error::NotFound).into()))
+        .app_data(
+            web::QueryConfig::default()
+                .error_handler(|cause, _| Failure::from(Error::Malformed(cause.to_string())).into()),
+        )
+        .service(assets::serve)
+        .configure(accounts::routes)
+        .configure(organizations::routes)
+        .configure(workspaces::routes)
+        .configure(variables::routes)
+        .configure(states::routes)
+        .configure(runs::routes)
+        .default_service(web::to(async || Err::<String, _>(Failure::from(Error::NotFound))));
+}

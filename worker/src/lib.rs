@@ -1,0 +1,94 @@
+//! Checks out commits and runs the engines. It knows the server only through the worker protocol.
+
+mod archive;
+mod checkout;
+mod client;
+mod engines;
+mod heartbeat;
+mod job_dir;
+mod run;
+mod sandbox;
+mod slots;
+pub mod supervisor;
+mod work_dir;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::Context;
+pub use engines::Releases;
+pub use sandbox::{Isolation, Mount};
+pub use supervisor::Allowance;
+use terrace_model::secret::Secret;
+use tokio_util::sync::CancellationToken;
+use url::Url;
+
+pub struct Config {
+    pub work_dir: PathBuf,
+    pub name: String,
+    /// How many plans and applies run at once.
+    pub slots: usize,
+    /// Take one job, then stop.
+    pub once: bool,
+    pub engine_dir: Option<PathBuf>,
+    pub provider_dir: Option<PathBuf>,
+    pub releases: Releases,
+    pub isolation: Isolation,
+    pub allowance: Allowance,
+}
+
+/// The two steps of stopping a worker.
+#[derive(Clone, Default)]
+pub struct Drain {
+    /// No new job is taken.
+    pub begun: CancellationToken,
+    /// Running engines are interrupted, so that they save.
+    pub overdue: CancellationToken,
+}
+
+pub struct Worker {
+    config: Config,
+    server: client::Server,
+    work_dir: work_dir::WorkDir,
+    engines: engines::Engines,
+    sandbox: sandbox::Sandbox,
+    drain: Drain,
+}
+
+/// Fails, naming the fix, where runs could not be isolated as asked.
+pub fn check_isolation(isolation: &Isolation) -> anyhow::Result<()> {
+    sandbox::Sandbox::new(isolation).map(drop)
+}
+
+impl Worker {
+    pub fn new(mut config: Config, url: Url, token: Secret, drain: Drain) -> anyhow::Result<Self> {
+        for (flag, directory) in
+            [("--engine-dir", &mut config.engine_dir), ("--provider-dir", &mut config.provider_dir)]
+        {
+            if let Some(path) = directory {
+                *path = path.canonicalize().with_context(|| format!("Cannot open {flag} {}", path.display()))?;
+            }
+        }
+        let work_dir = work_dir::WorkDir::open(&config.work_dir)?;
+        config.isolation.hidden.push(work_dir.root().to_owned());
+        checkout::prepare_library()?;
+        Ok(Self {
+            server: client::Server::new(url, token)?,
+            engines: engines::Engines::new(config.engine_dir.clone(), work_dir.engines(), config.releases.clone()),
+            sandbox: sandbox::Sandbox::new(&config.isolation)?,
+            work_dir,
+            config,
+            drain,
+        })
+    }
+
+    /// Works until it is drained.
+    pub async fn run(self) -> anyhow::Result<()> {
+        slots::run(Arc::new(self)).await
+    }
+}
+
+/// Runs file or git work off the async threads.
+async fn blocking<T: Send + 'static>(work: impl FnOnce() -> anyhow::Result<T> + Send + 'static) -> anyhow::Result<T> {
+    tokio::task::spawn_blocking(work).await?
+}

@@ -90,7 +90,10 @@ mod tests {
     fn the_size_of_reads_makes_no_difference() {
         let log = "plain canary-\"one\"\u{3}\n{\"@message\":\"is canary-\\\"one\\\"\"}\nend canary-\"one\"";
         for read_size in 1..log.len() {
-            assert_eq!(filtered(log, read_size), "plain (sensitive)\n{\"@message\":\"is (sensitive)\"}\nend (sensitive)\n");
+            assert_eq!(
+                filtered(log, read_size),
+                "plain (sensitive)\n{\"@message\":\"is (sensitive)\"}\nend (sensitive)\n"
+            );
         }
     }
 

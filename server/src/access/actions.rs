@@ -59,6 +59,7 @@ actions! {
     ForceCancelRun: Run, ManageWorkspace, "run.force_cancel";
     // It holds every secret in clear.
     DownloadPlanJson: Run, ReadState, "plan.download";
+    ListMissingResources: Run, ReadState, "run.list_missing";
 
     ListStates: Workspace, ReadState, "state.list";
     WriteState: Workspace, WriteState, "state.create";

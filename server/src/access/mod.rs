@@ -60,6 +60,11 @@ pub trait Action {
     const NAME: &str;
 }
 
+/// An action on an organization or on something in it.
+pub trait InOrganization: Action<Target: Target<Scope: AsRef<Organization>>> {}
+
+impl<A: Action<Target: Target<Scope: AsRef<Organization>>>> InOrganization for A {}
+
 type ScopeOf<A> = <<A as Action>::Target as Target>::Scope;
 
 /// Proof that an actor may do `A` to one target.
@@ -138,7 +143,10 @@ async fn organization_named(app: &App, name: &str) -> Result<Organization> {
 
 impl<A: Action> Permit<A> {
     fn checked(actor: Actor, target: Id<A::Target>, scope: ScopeOf<A>, grants: Grants) -> Result<Self> {
-        grants.has(A::NEEDS).then_some(Self { actor, target, scope, grants, action: PhantomData }).ok_or(Error::Forbidden)
+        grants
+            .has(A::NEEDS)
+            .then_some(Self { actor, target, scope, grants, action: PhantomData })
+            .ok_or(Error::Forbidden)
     }
 
     pub fn actor(&self) -> &Actor {
@@ -164,7 +172,7 @@ impl<A: Action> Permit<A> {
     }
 }
 
-impl<A: Action<Target: Target<Scope: AsRef<Organization>>>> Permit<A> {
+impl<A: InOrganization> Permit<A> {
     pub fn organization(&self) -> &Organization {
         self.scope.as_ref()
     }

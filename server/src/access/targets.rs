@@ -36,7 +36,11 @@ pub struct InWorkspace {
 
 /// The ids of the teams that a user is in.
 pub(crate) fn memberships(user: UserId) -> SelectStatement {
-    member::Entity::find().select_only().column(member::Column::TeamId).filter(member::Column::UserId.eq(user)).into_query()
+    member::Entity::find()
+        .select_only()
+        .column(member::Column::TeamId)
+        .filter(member::Column::UserId.eq(user))
+        .into_query()
 }
 
 impl Scope for InAccount {

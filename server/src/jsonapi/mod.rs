@@ -10,7 +10,7 @@ use actix_web::middleware::DefaultHeaders;
 use actix_web::{HttpResponse, ResponseError};
 pub use document::{Document, Resource};
 pub use input::{Body, Input, nullable};
-pub use query::Query;
+pub use query::{Includes, Query};
 use serde_json::json;
 
 use crate::Error;
@@ -34,9 +34,12 @@ impl ResponseError for Error {
         self.log_if_internal();
         let (status, mut response) = (self.status(), HttpResponse::build(self.status()));
         // With a numeric `status`, the CLIs would show only the HTTP status line.
-        let mut error = json!({"status": status.as_str(), "title": status.canonical_reason(), "detail": self.to_string()});
+        let mut error =
+            json!({"status": status.as_str(), "title": status.canonical_reason(), "detail": self.to_string()});
         match self {
-            Self::Invalid(invalid) => error["source"] = json!({"pointer": format!("/data/attributes/{}", invalid.field)}),
+            Self::Invalid(invalid) if !invalid.field.is_empty() => {
+                error["source"] = json!({"pointer": format!("/data/attributes/{}", invalid.field)})
+            }
             Self::Throttled(wait) => {
                 response.insert_header(("X-RateLimit-Reset", format!("{:.3}", wait.as_secs_f64())));
                 response.insert_header((RETRY_AFTER, wait.as_secs() + 1));

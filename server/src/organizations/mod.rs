@@ -3,8 +3,8 @@
 pub(crate) mod api;
 pub(crate) mod entity;
 pub(crate) mod member;
-mod project;
-mod team;
+pub(crate) mod project;
+pub(crate) mod team;
 
 pub use entity::Model as Organization;
 use sea_orm::{ColumnTrait, EntityTrait, QueryFilter, QueryOrder, QuerySelect, QueryTrait};

@@ -55,7 +55,6 @@ impl Db {
             Database::connect(options).await.context("Cannot open the SQLite database")
         };
         let writer = connect(1, false).await?;
-        migrate(&writer).await?;
         Ok(Self { readers: connect(4, true).await?, writer, bus: Bus::default() })
     }
 
@@ -68,7 +67,6 @@ impl Db {
         options.max_connections(16).sqlx_logging(false).acquire_timeout(Duration::from_secs(10));
         options.test_before_acquire_if_idle_for(Duration::from_secs(1));
         let pool = Database::connect(options).await.context("Cannot connect to PostgreSQL")?;
-        migrate(&pool).await?;
         Ok(Self { readers: pool.clone(), writer: pool, bus: Bus::default() })
     }
 
@@ -78,29 +76,32 @@ impl Db {
 
     pub async fn begin(&self) -> Result<Tx> {
         let writer = self.writer.clone();
-        let options =
-            TransactionOptions { sqlite_transaction_mode: Some(SqliteTransactionMode::Immediate), ..Default::default() };
+        let options = TransactionOptions {
+            sqlite_transaction_mode: Some(SqliteTransactionMode::Immediate),
+            ..Default::default()
+        };
         // In a task, because a request that is dropped halfway through BEGIN would leave its connection in it.
         let inner = tokio::spawn(async move { writer.begin_with_options(options).await }).await??;
         Ok(Tx { inner, bus: self.bus.clone(), topics: Mutex::default() })
     }
+
+    pub async fn migrate(&self) -> anyhow::Result<()> {
+        let tx = self.begin().await.map_err(Error::into_cause)?;
+        if tx.is_postgres() {
+            // Servers that start together take turns. The number is "terrace" in ASCII.
+            tx.db().execute_unprepared("SELECT pg_advisory_xact_lock(32762622171505509)").await?;
+        }
+        let (known, applied) = (migration_names(), Migrator::get_migration_models(tx.db()).await?);
+        if let Some(unknown) = applied.iter().find(|migration| !known.contains(&migration.version)) {
+            bail!("A newer Terrace wrote this database (it has migration {}). Upgrade Terrace.", unknown.version);
+        }
+        Migrator::up(tx.db(), None).await.context("Cannot migrate the database")?;
+        tx.commit().await.map_err(Error::into_cause)
+    }
 }
 
-async fn migrate(db: &DatabaseConnection) -> anyhow::Result<()> {
-    let options =
-        TransactionOptions { sqlite_transaction_mode: Some(SqliteTransactionMode::Immediate), ..Default::default() };
-    let tx = db.begin_with_options(options).await?;
-    if tx.get_database_backend() == DatabaseBackend::Postgres {
-        // Servers that start together take turns. The number is "terrace" in ASCII.
-        tx.execute_unprepared("SELECT pg_advisory_xact_lock(32762622171505509)").await?;
-    }
-    let known: Vec<_> = Migrator::migrations().iter().map(|migration| migration.name().to_owned()).collect();
-    let applied = Migrator::get_migration_models(&tx).await?;
-    if let Some(unknown) = applied.iter().find(|migration| !known.contains(&migration.version)) {
-        bail!("A newer Terrace wrote this database (it has migration {}). Upgrade Terrace.", unknown.version);
-    }
-    Migrator::up(&tx, None).await.context("Cannot migrate the database")?;
-    Ok(tx.commit().await?)
+pub fn migration_names() -> Vec<String> {
+    Migrator::migrations().iter().map(|migration| migration.name().to_owned()).collect()
 }
 
 /// A transaction. Take row locks in this order: workspace, repository, job.
@@ -113,6 +114,10 @@ pub struct Tx {
 impl Tx {
     pub fn db(&self) -> &DatabaseTransaction {
         &self.inner
+    }
+
+    pub fn is_postgres(&self) -> bool {
+        ConnectionTrait::get_database_backend(&self.inner) == DatabaseBackend::Postgres
     }
 
     /// Wakes the topic's subscribers once the transaction has committed.

@@ -1,9 +1,10 @@
 //! What every feature shares.
 
 pub(crate) mod blobs;
-pub(crate) mod body;
+pub mod body;
 pub(crate) mod bus;
 pub(crate) mod db;
+pub(crate) mod installation;
 mod json_column;
 pub(crate) mod keys;
 pub(crate) mod links;
@@ -12,8 +13,10 @@ pub mod paging;
 mod storage;
 pub(crate) mod throttle;
 
+use std::fs::File;
 use std::num::NonZeroU32;
-use std::time::Duration;
+use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
 
 pub use blobs::Download;
 pub use bus::Subscription;
@@ -35,6 +38,16 @@ pub struct Settings {
     pub allow_local_repos: bool,
     pub rate_limit: Option<NonZeroU32>,
     pub limits: Limits,
+    pub retention: Retention,
+}
+
+/// How long each kind of blob is kept. `None` is for ever.
+#[derive(Clone, Copy, Default)]
+pub struct Retention {
+    pub logs: Option<Duration>,
+    pub plans: Option<Duration>,
+    pub archives: Option<Duration>,
+    pub states: Option<Duration>,
 }
 
 /// The handle that every service takes. Only this crate can reach the stores behind it.
@@ -48,12 +61,26 @@ pub struct App {
     pub builtin_worker_token: Secret,
     /// Canceled when the server is about to stop, so that held requests end.
     pub closing: CancellationToken,
+    healthy_since: Mutex<Instant>,
+    _directory_lock: File,
 }
 
 impl App {
     pub async fn open(storage: &Storage, settings: Settings) -> anyhow::Result<Self> {
+        let directory_lock = storage.share()?;
         let (db, keys, blobs) = storage.open().await?;
-        Ok(Self {
+        Ok(Self::new(db, keys, blobs, settings, directory_lock))
+    }
+
+    /// For a restore, which makes the schema itself and must be alone.
+    pub(crate) async fn unmigrated(storage: &Storage, keys: keys::Keys, settings: Settings) -> anyhow::Result<Self> {
+        let directory_lock = storage.take_alone()?;
+        let blobs = blobs::Blobs::open(&storage.blob_dir(), keys.clone())?;
+        Ok(Self::new(storage.connect().await?, keys, blobs, settings, directory_lock))
+    }
+
+    fn new(db: db::Db, keys: keys::Keys, blobs: blobs::Blobs, settings: Settings, directory_lock: File) -> Self {
+        Self {
             db,
             blobs,
             keys,
@@ -61,6 +88,17 @@ impl App {
             settings,
             builtin_worker_token: Secret::token("trw_"),
             closing: CancellationToken::new(),
-        })
+            healthy_since: Mutex::new(Instant::now()),
+            _directory_lock: directory_lock,
+        }
+    }
+
+    /// Notes that workers may have been unable to renew their leases, through no fault of theirs.
+    pub(crate) fn stumble(&self) {
+        *self.healthy_since.lock().unwrap_or_else(PoisonError::into_inner) = Instant::now();
+    }
+
+    pub(crate) fn healthy_for(&self) -> Duration {
+        self.healthy_since.lock().unwrap_or_else(PoisonError::into_inner).elapsed()
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use sea_orm::sea_query::{Expr, LockBehavior, LockType};
 use sea_orm::{ActiveValue::Set, ColumnTrait, EntityTrait, QueryFilter, QueryOrder, QuerySelect};
 use serde::{Deserialize, Serialize};
-use terrace_model::id::{RunId, WorkspaceId};
+use terrace_model::id::RunId;
 use terrace_model::lifecycle::Status;
 
 use self::entity::{ActiveModel, Column, Entity};
@@ -20,14 +20,17 @@ const RETRY_AFTER: Duration = Duration::from_secs(60);
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Event {
-    RunChanged { run: RunId, status: Status },
-    /// The worker of a lost apply has reported after all.
-    RunSettled { run: RunId },
-    StateChanged { workspace: WorkspaceId },
-    BlobsReleased { keeper: String },
+    RunChanged {
+        run: RunId,
+        status: Status,
+    },
+    /// A job that outlived its run's end is over too.
+    RunSettled {
+        run: RunId,
+    },
 }
 
-mod entity {
+pub(crate) mod entity {
     use sea_orm::entity::prelude::*;
 
     #[derive(Debug, Clone, DeriveEntityModel)]
@@ -68,7 +71,9 @@ pub async fn deliver<F: Future<Output = Result<()>>>(app: &App, handle: impl Fn(
         for row in rows {
             match handle(row.event.0.clone()).await {
                 Ok(()) => handled.push(row.id),
-                Err(error) => tracing::error!(attempts = row.attempts + 1, "{:?}: {:#}", row.event.0, error.into_cause()),
+                Err(error) => {
+                    tracing::error!(attempts = row.attempts + 1, "{:?}: {:#}", row.event.0, error.into_cause())
+                }
             }
         }
         let tx = app.db.begin().await?;

@@ -47,7 +47,11 @@ impl PageRequest {
 
     pub fn of<T>(self, all: Vec<T>) -> Page<T> {
         let total = all.len() as u64;
-        Page { items: all.into_iter().skip(self.offset() as usize).take(self.size as usize).collect(), request: self, total }
+        Page {
+            items: all.into_iter().skip(self.offset() as usize).take(self.size as usize).collect(),
+            request: self,
+            total,
+        }
     }
 }
 

@@ -1,6 +1,6 @@
 //! Opens the database, the key and the blobs, and checks that they belong together.
 
-use std::fs::{self, DirBuilder};
+use std::fs::{self, DirBuilder, File, TryLockError};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::PathBuf;
 
@@ -10,22 +10,8 @@ use terrace_model::secret::Secret;
 
 use super::blobs::Blobs;
 use super::db::Db;
+use super::installation;
 use super::keys::Keys;
-
-mod installation {
-    use sea_orm::entity::prelude::*;
-
-    #[derive(Debug, Clone, DeriveEntityModel)]
-    #[sea_orm(table_name = "installation")]
-    pub struct Model {
-        #[sea_orm(primary_key, auto_increment = false)]
-        pub id: i32,
-        /// Opens only with the key that everything else is sealed with.
-        pub sealed_probe: Vec<u8>,
-    }
-
-    crate::plain_entity!();
-}
 
 pub struct Storage {
     pub data_dir: PathBuf,
@@ -42,25 +28,59 @@ impl Storage {
         self.data_dir.join("blobs")
     }
 
+    /// Where `rotate-key` keeps the new key until the database has been sealed with it.
+    pub(crate) fn next_key_path(&self) -> PathBuf {
+        self.key_path().with_added_extension("new")
+    }
+
+    pub(crate) fn sqlite_path(&self) -> PathBuf {
+        self.data_dir.join("terrace.db")
+    }
+
+    /// For commands that would do harm if a mistyped path gave them a new, empty installation.
+    pub(crate) fn require_existing(&self) -> anyhow::Result<()> {
+        if !self.blob_dir().exists() || self.database_url.is_none() && !self.sqlite_path().exists() {
+            bail!("There is no Terrace in {}. Check --data-dir and --database-url.", self.data_dir.display());
+        }
+        Ok(())
+    }
+
+    /// Marks the data directory as in use for as long as the file is open.
+    pub(crate) fn share(&self) -> anyhow::Result<File> {
+        self.lock(File::try_lock_shared, "is being restored or re-keyed. Try again when that has finished")
+    }
+
+    pub(crate) fn take_alone(&self) -> anyhow::Result<File> {
+        self.lock(File::try_lock, "is in use by a running Terrace. Stop it first")
+    }
+
+    fn lock(&self, how: fn(&File) -> Result<(), TryLockError>, refusal: &str) -> anyhow::Result<File> {
+        let directory = self.data_dir.display();
+        if self.database_url.is_some() && self.key_file.is_none() {
+            bail!("PostgreSQL needs --secret-key-file. Make a key with `openssl rand -hex 32`, and keep it safe.");
+        }
+        let created = DirBuilder::new().recursive(true).mode(0o700).create(self.blob_dir());
+        let file = created.and_then(|()| File::open(&self.data_dir));
+        let file = file.with_context(|| format!("Cannot open the data directory {directory}"))?;
+        match how(&file) {
+            Ok(()) => Ok(file),
+            Err(TryLockError::WouldBlock) => bail!("The data directory {directory} {refusal}."),
+            Err(TryLockError::Error(cause)) => Err(cause).context(format!("Cannot lock {directory}")),
+        }
+    }
+
     pub(crate) async fn open(&self) -> anyhow::Result<(Db, Keys, Blobs)> {
-        let db = self.open_database().await?;
+        let db = self.connect().await?;
+        db.migrate().await?;
         let keys = self.open_keys(&db).await?;
         let blobs = Blobs::open(&self.blob_dir(), keys.clone())?;
         Ok((db, keys, blobs))
     }
 
-    pub(crate) async fn open_database(&self) -> anyhow::Result<Db> {
-        if self.database_url.is_some() && self.key_file.is_none() {
-            bail!("PostgreSQL needs --secret-key-file. Make a key with `openssl rand -hex 32`, and keep it safe.");
-        }
-        DirBuilder::new()
-            .recursive(true)
-            .mode(0o700)
-            .create(self.blob_dir())
-            .with_context(|| format!("Cannot create the data directory {}", self.data_dir.display()))?;
+    pub(crate) async fn connect(&self) -> anyhow::Result<Db> {
         match &self.database_url {
             Some(url) => Db::postgres(url).await,
-            None => Db::sqlite(self.data_dir.join("terrace.db")).await,
+            None => Db::sqlite(self.sqlite_path()).await,
         }
     }
 
@@ -74,7 +94,7 @@ impl Storage {
             Keys::create(&path).with_context(|| format!("Cannot write the key {}", path.display()))?;
         }
         let keys = Keys::read(&path).with_context(|| format!("Cannot read the key {}", path.display()))?;
-        let first = installation::Model { id: 1, sealed_probe: keys.seal(b"terrace")? };
+        let first = installation::Model { id: 1, sealed_probe: keys.seal(b"terrace")?, keep_objects_until: None };
         let insert = installation::Entity::insert(installation::ActiveModel::from(first)).on_conflict_do_nothing();
         if probe().await?.is_none() {
             let tx = db.begin().await?;
@@ -82,6 +102,9 @@ impl Storage {
             tx.commit().await?;
         }
         if probe().await?.is_none_or(|probe| keys.open(&probe.sealed_probe).is_err()) {
+            if self.next_key_path().exists() {
+                bail!("A key rotation was cut short. Run `terrace admin rotate-key` again to finish it.");
+            }
             bail!("{} is not the key that this database was encrypted with.", path.display());
         }
         Ok(keys)

@@ -3,16 +3,16 @@
 use std::fmt::Display;
 
 use sea_orm::sea_query::Expr;
-use sea_orm::{ColumnTrait, ConnectionTrait, EntityTrait, QueryFilter, QuerySelect};
+use sea_orm::{ColumnTrait, ConnectionTrait, EntityTrait, QueryFilter, QuerySelect, UpdateMany};
 use terrace_model::id::ObjectId;
 
 use self::entity::{Column, Entity, Model};
 use super::Blob;
-use crate::platform::db::Tx;
-use crate::platform::outbox::{self, Event};
+use crate::platform::db::{Tx, now};
+use crate::platform::installation;
 use crate::{App, Error, Result};
 
-mod entity {
+pub(crate) mod entity {
     use sea_orm::entity::prelude::*;
     use terrace_model::id::ObjectId;
 
@@ -29,9 +29,17 @@ mod entity {
         pub sealed_key: Vec<u8>,
         pub size: i64,
         pub sha256: String,
+        pub released: bool,
+        pub created_at: DateTimeUtc,
     }
 
     crate::plain_entity!();
+}
+
+impl From<Model> for Blob {
+    fn from(row: Model) -> Self {
+        Self { object: row.object_id, sealed_key: row.sealed_key, size: row.size as u64, sha256: row.sha256 }
+    }
 }
 
 /// A place for one blob: the plan file of a run, say.
@@ -48,12 +56,7 @@ impl Slot {
 
     pub async fn find(&self, db: &impl ConnectionTrait) -> Result<Option<Blob>> {
         let row = Entity::find_by_id((self.owner.clone(), self.role.clone())).one(db).await?;
-        Ok(row.map(|row| Blob {
-            object: row.object_id,
-            sealed_key: row.sealed_key,
-            size: row.size as u64,
-            sha256: row.sha256,
-        }))
+        Ok(row.filter(|row| !row.released).map(Blob::from))
     }
 
     pub async fn require(&self, db: &impl ConnectionTrait) -> Result<Blob> {
@@ -71,49 +74,50 @@ impl Slot {
             sealed_key: blob.sealed_key.clone(),
             size: blob.size as i64,
             sha256: blob.sha256.clone(),
+            released: false,
+            created_at: now(),
         })
         .await
     }
 
     pub async fn clear(&self, tx: &Tx) -> Result<()> {
-        let bin = format!("cleared-{}", ObjectId::generate());
-        let moved = Entity::update_many()
-            .col_expr(Column::Owner, Expr::value(&bin))
-            .col_expr(Column::Keeper, Expr::value(&bin))
-            .filter(Column::Owner.eq(&self.owner))
-            .filter(Column::Role.eq(&self.role));
-        if moved.exec(tx.db()).await?.rows_affected > 0 {
-            outbox::push(tx, Event::BlobsReleased { keeper: bin }).await?;
-        }
+        // The new owner frees this slot's primary key for another blob.
+        let release = releasing().col_expr(Column::Owner, Expr::value(ObjectId::generate()));
+        release.filter(Column::Owner.eq(&self.owner)).filter(Column::Role.eq(&self.role)).exec(tx.db()).await?;
         Ok(())
     }
 }
 
+fn releasing() -> UpdateMany<Entity> {
+    Entity::update_many().col_expr(Column::Released, Expr::value(true))
+}
+
 /// Arranges for the keeper's blobs to be deleted after the commit.
 pub async fn release(tx: &Tx, keeper: impl Display) -> Result<()> {
-    let keeper = keeper.to_string();
-    if Entity::find().filter(Column::Keeper.eq(&keeper)).one(tx.db()).await?.is_some() {
-        outbox::push(tx, Event::BlobsReleased { keeper }).await?;
-    }
+    releasing().filter(Column::Keeper.eq(keeper.to_string())).exec(tx.db()).await?;
     Ok(())
 }
 
-/// Deletes a released keeper's objects and then their rows, so that a crash between the two leaks nothing.
-pub async fn delete_released(app: &App, keeper: &str) -> Result<()> {
+/// Deletes released objects and then their rows, so that a crash between the two leaks nothing.
+pub async fn delete_released(app: &App) -> Result<()> {
     loop {
-        let rows = Entity::find().filter(Column::Keeper.eq(keeper)).limit(200).all(app.db.reader()).await?;
+        let rows = Entity::find().filter(Column::Released.eq(true)).limit(200).all(app.db.reader()).await?;
         if rows.is_empty() {
             return Ok(());
         }
-        let objects: Vec<_> = rows.iter().map(|row| row.object_id).collect();
-        let of_objects = Column::ObjectId.is_in(objects.clone());
-        let others = Entity::find().filter(of_objects.clone()).filter(Column::Keeper.ne(keeper));
-        let shared = others.all(app.db.reader()).await?;
-        for object in objects.into_iter().filter(|&object| shared.iter().all(|row| row.object_id != object)) {
-            app.blobs.delete(object).await?;
+        let of_objects = Column::ObjectId.is_in(rows.iter().map(|row| row.object_id));
+        let kept = Entity::find().filter(of_objects).filter(Column::Released.eq(false)).all(app.db.reader()).await?;
+        // Asked last: a backup that starts after this question already sees these rows as released.
+        if installation::is_keeping_objects(app.db.reader()).await? {
+            return Ok(());
+        }
+        for row in rows.iter().filter(|row| kept.iter().all(|kept| kept.object_id != row.object_id)) {
+            app.blobs.delete(row.object_id).await?;
         }
         let tx = app.db.begin().await?;
-        Entity::delete_many().filter(of_objects).filter(Column::Keeper.eq(keeper)).exec(tx.db()).await?;
+        for row in rows {
+            Entity::delete_by_id((row.owner, row.role)).exec(tx.db()).await?;
+        }
         tx.commit().await?;
     }
 }

@@ -61,7 +61,7 @@ impl Blobs {
     /// Returns once the object is durable.
     pub async fn store(&self, bytes: impl Stream<Item = Result<Bytes>>) -> Result<Blob> {
         let (object, key) = (ObjectId::generate(), rand::random());
-        let mut writer = BufWriter::with_capacity(self.store.clone(), location(object), 5 << 20).with_max_concurrency(1);
+        let mut writer = self.writer(object);
         match encrypt(bytes, Cipher::new(key), &mut writer).await {
             Ok((size, sha256)) => {
                 writer.shutdown().await?;
@@ -74,8 +74,19 @@ impl Blobs {
         }
     }
 
-    pub async fn store_bytes(&self, bytes: impl Into<Bytes>) -> Result<Blob> {
-        self.store(futures_util::stream::iter([Ok(bytes.into())])).await
+    fn writer(&self, object: ObjectId) -> BufWriter {
+        BufWriter::with_capacity(self.store.clone(), location(object), 5 << 20).with_max_concurrency(1)
+    }
+
+    /// The object as it is stored, for a backup.
+    pub async fn export(&self, object: ObjectId) -> Result<Download> {
+        let stored = self.store.get(&location(object)).await?;
+        Ok(Download { size: stored.meta.size, bytes: stored.into_stream().map_err(std::io::Error::other).boxed() })
+    }
+
+    pub async fn import(&self, object: ObjectId, mut stored: impl Read) -> Result<()> {
+        let mut writer = SyncIoBridge::new(self.writer(object));
+        Ok(tokio::task::block_in_place(|| std::io::copy(&mut stored, &mut writer).and_then(|_| writer.shutdown()))?)
     }
 
     /// Deletes the blob if the work that would have attached it was refused.
@@ -165,7 +176,7 @@ mod tests {
         let blobs = Blobs::open(directory.path(), Keys::read(&directory.path().join("key")).unwrap()).unwrap();
         for size in [0, 1, CHUNK - 1, CHUNK, CHUNK + 1, 2 * CHUNK] {
             let content: Vec<u8> = (0..size).map(|at| (at % 251) as u8).collect();
-            let blob = blobs.store_bytes(content.clone()).await.unwrap();
+            let blob = blobs.store(futures_util::stream::iter([Ok(content.clone().into())])).await.unwrap();
             for offset in [0, 1, CHUNK, size].map(|offset| offset.min(size)) {
                 assert_eq!(read(&blobs, &blob, offset).await.unwrap(), content[offset as usize..]);
             }

@@ -1,0 +1,80 @@
+//! The server's own work. Each task is safe to run on several servers at once.
+
+use std::time::{Duration, Instant};
+
+use terrace_model::lifecycle::Status;
+
+use crate::platform::blobs;
+use crate::platform::bus::Topic;
+use crate::platform::outbox::{self, Event};
+use crate::workers::leases;
+use crate::{App, Result, maintenance, runs, vcs};
+
+const SECOND: Duration = Duration::from_secs(1);
+
+/// Runs until the server is closing.
+pub async fn run(app: &App) {
+    let tasks = async {
+        tokio::join!(
+            deliver_events(app),
+            watch_leases(app),
+            every(app.settings.git_poll.min(SECOND), "polling", || vcs::poll::request_due(app)),
+            every(5 * SECOND, "deleting blobs", || blobs::delete_released(app)),
+            every(600 * SECOND, "housekeeping", || keep_house(app)),
+        )
+    };
+    app.closing.run_until_cancelled(tasks).await;
+}
+
+async fn every<F: Future<Output = Result<()>>>(pause: Duration, name: &str, task: impl Fn() -> F) {
+    loop {
+        report(name, task().await);
+        tokio::time::sleep(pause).await;
+    }
+}
+
+fn report(name: &str, outcome: Result<()>) {
+    if let Err(error) = outcome {
+        tracing::error!("{name}: {:#}", error.into_cause());
+    }
+}
+
+async fn deliver_events(app: &App) {
+    let mut arrivals = app.db.bus.subscribe(Topic::Outbox);
+    loop {
+        report("delivering events", outbox::deliver(app, |event| handle(app, event)).await);
+        arrivals.wait(5 * SECOND).await;
+        // A run changes several times in a moment, and one batch costs fewer commits than several.
+        tokio::time::sleep(SECOND / 10).await;
+    }
+}
+
+async fn handle(app: &App, event: Event) -> Result<()> {
+    match event {
+        Event::RunChanged { run, status } if status.is_final() || status == Status::Planned => {
+            runs::tidy(app, run).await
+        }
+        Event::RunSettled { run } => runs::tidy(app, run).await,
+        Event::RunChanged { .. } => Ok(()),
+    }
+}
+
+async fn watch_leases(app: &App) {
+    let pause = (app.settings.lease / 10).min(SECOND);
+    loop {
+        let began = Instant::now();
+        tokio::time::sleep(pause).await;
+        let answer = app.db.reader().ping().await;
+        // A long gap means that this process was frozen or its database hung.
+        if answer.is_err() || began.elapsed() > app.settings.lease / 2 {
+            app.stumble();
+        }
+        report("expiring leases", leases::expire(app).await.inspect_err(|_| app.stumble()));
+    }
+}
+
+async fn keep_house(app: &App) -> Result<()> {
+    app.throttles.forget_idle();
+    leases::forget_long_lost(app).await?;
+    maintenance::retention::enforce(app).await
+}

@@ -1,0 +1,54 @@
+use sea_orm::entity::prelude::*;
+use terrace_model::git::Commit;
+use terrace_model::id::{ConfigurationId, UserId, WorkspaceId};
+use terrace_model::text_enum;
+
+use crate::platform::blobs::Slot;
+use crate::platform::db::now;
+
+/// The role of a configuration's archive among the blobs.
+pub const ARCHIVE: &str = "archive";
+
+text_enum! {
+    pub enum Status { Pending, Fetching, Uploaded, Errored, Archived }
+}
+
+#[derive(Debug, Clone, DeriveEntityModel)]
+#[sea_orm(table_name = "configurations")]
+pub struct Model {
+    #[sea_orm(primary_key, auto_increment = false)]
+    pub id: ConfigurationId,
+    pub workspace_id: WorkspaceId,
+    pub status: Status,
+    pub speculative: bool,
+    pub auto_queue_runs: bool,
+    pub creator_id: Option<UserId>,
+    /// The checkout that will fill it, while it is `fetching`.
+    pub checkout_job_id: Option<i64>,
+    pub git: Option<crate::platform::Json<Commit>>,
+    pub error: Option<String>,
+    pub created_at: DateTimeUtc,
+}
+
+crate::plain_entity!();
+
+impl Model {
+    pub(crate) fn new(workspace_id: WorkspaceId, status: Status) -> Self {
+        Self {
+            id: ConfigurationId::generate(),
+            workspace_id,
+            status,
+            speculative: false,
+            auto_queue_runs: false,
+            creator_id: None,
+            checkout_job_id: None,
+            git: None,
+            error: None,
+            created_at: now(),
+        }
+    }
+}
+
+pub fn archive(id: ConfigurationId) -> Slot {
+    Slot::new(id, ARCHIVE)
+}

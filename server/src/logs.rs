@@ -1,0 +1,150 @@
+//! The log of a phase: sealed rows while it grows, then one blob. An offset means the same byte in both.
+
+use bytes::Bytes;
+use futures_util::stream::BoxStream;
+use futures_util::{StreamExt, TryStreamExt};
+use sea_orm::{ColumnTrait, Condition, ConnectionTrait, EntityTrait, QueryFilter, QueryOrder, QuerySelect};
+use terrace_model::id::{RunId, WorkspaceId};
+use terrace_model::lifecycle::Phase;
+
+use self::entity::{Column, Entity, Model};
+use crate::access::Permit;
+use crate::access::actions::ReadRun;
+use crate::platform::Subscription;
+use crate::platform::blobs::Slot;
+use crate::platform::bus::Topic;
+use crate::platform::db::Tx;
+use crate::{App, Error, Result, workspaces};
+
+/// Bounds what one read holds in memory.
+const CHUNK: usize = 64 * 1024;
+const CHUNKS_A_READ: u64 = 8;
+
+pub(crate) mod entity {
+    use sea_orm::entity::prelude::*;
+    use terrace_model::id::RunId;
+    use terrace_model::lifecycle::Phase;
+
+    #[derive(Debug, Clone, DeriveEntityModel)]
+    #[sea_orm(table_name = "log_chunks")]
+    pub struct Model {
+        #[sea_orm(primary_key, auto_increment = false)]
+        pub run_id: RunId,
+        #[sea_orm(primary_key, auto_increment = false)]
+        pub phase: Phase,
+        #[sea_orm(primary_key, auto_increment = false)]
+        pub end_offset: i64,
+        pub sealed_bytes: Vec<u8>,
+    }
+
+    crate::plain_entity!();
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Log {
+    run: RunId,
+    phase: Phase,
+}
+
+pub(crate) fn role(phase: Phase) -> String {
+    format!("{phase}_log")
+}
+
+impl Log {
+    pub fn of(permit: &Permit<ReadRun>, phase: Phase) -> Self {
+        Self::new(permit.target(), phase)
+    }
+
+    pub(crate) fn new(run: RunId, phase: Phase) -> Self {
+        Self { run, phase }
+    }
+
+    /// Hears when either of the run's logs grows or ends.
+    pub fn watch(self, app: &App) -> Subscription {
+        app.db.bus.subscribe(Topic::Log(self.run))
+    }
+
+    pub async fn length(self, app: &App) -> Result<u64> {
+        match self.rows_length(app.db.reader()).await? {
+            0 => Ok(self.slot().find(app.db.reader()).await?.map_or(0, |blob| blob.size)),
+            length => Ok(length),
+        }
+    }
+
+    /// The next bytes from `offset`. Empty means that there are none yet.
+    pub async fn read(self, app: &App, offset: u64) -> Result<Vec<u8>> {
+        // Rows first: they are deleted in the transaction that attaches the blob.
+        let after = Column::EndOffset.gt(i64::try_from(offset).unwrap_or(i64::MAX));
+        let rows = Entity::find().filter(self.rows()).filter(after).order_by_asc(Column::EndOffset);
+        let mut bytes = Vec::new();
+        for row in rows.limit(CHUNKS_A_READ).all(app.db.reader()).await? {
+            let chunk = app.keys.open(&row.sealed_bytes)?;
+            let start = row.end_offset as u64 - chunk.len() as u64;
+            bytes.extend_from_slice(&chunk[offset.saturating_sub(start) as usize..]);
+        }
+        if bytes.is_empty()
+            && let Some(blob) = self.slot().find(app.db.reader()).await?.filter(|blob| blob.size > offset)
+        {
+            let pieces = app.blobs.download_from(&blob, offset).await?.bytes.take(CHUNKS_A_READ as usize);
+            bytes = pieces.try_collect::<Vec<_>>().await?.concat();
+        }
+        Ok(bytes)
+    }
+
+    /// All that there is now.
+    pub fn stream(self, app: &App) -> BoxStream<'_, Result<Bytes>> {
+        let next = move |offset: u64| async move {
+            let bytes = self.read(app, offset).await?;
+            let end = offset + bytes.len() as u64;
+            Ok((end > offset).then(|| (Bytes::from(bytes), end)))
+        };
+        futures_util::stream::try_unfold(0, next).boxed()
+    }
+
+    pub(crate) async fn rows_length(self, db: &impl ConnectionTrait) -> Result<u64> {
+        let ends = Entity::find().filter(self.rows()).select_only().column(Column::EndOffset);
+        Ok(ends.order_by_desc(Column::EndOffset).into_tuple::<i64>().one(db).await?.unwrap_or(0) as u64)
+    }
+
+    /// Keeps what is new of `bytes`, so a repeated upload adds nothing. The caller holds the job's row.
+    pub(crate) async fn write_at(self, app: &App, tx: &Tx, offset: u64, bytes: &[u8]) -> Result<()> {
+        let mut length = self.rows_length(tx.db()).await?;
+        let known = length.checked_sub(offset).ok_or_else(|| Error::conflict(format!("The log ends at {length}.")))?;
+        for chunk in bytes.get(known as usize..).unwrap_or_default().chunks(CHUNK) {
+            length += chunk.len() as u64;
+            let (end_offset, sealed_bytes) = (length as i64, app.keys.seal(chunk)?);
+            tx.insert(&Model { run_id: self.run, phase: self.phase, end_offset, sealed_bytes }).await?;
+        }
+        tx.notify(Topic::Log(self.run));
+        Ok(())
+    }
+
+    /// Adds a line of the server's own, when no worker is writing.
+    pub(crate) async fn say(self, app: &App, tx: &Tx, line: &str) -> Result<()> {
+        self.write_at(app, tx, self.rows_length(tx.db()).await?, format!("{line}\n").as_bytes()).await
+    }
+
+    /// Turns the rows of a log that can no longer grow into a blob.
+    pub(crate) async fn compact(self, app: &App, workspace: WorkspaceId) -> Result<()> {
+        if self.rows_length(app.db.reader()).await? == 0 {
+            return Ok(());
+        }
+        let blob = app.blobs.store(self.stream(app)).await?;
+        let replace = async {
+            let tx = app.db.begin().await?;
+            workspaces::lock(&tx, workspace).await?;
+            self.slot().attach(&tx, &blob, workspace).await?;
+            Entity::delete_many().filter(self.rows()).exec(tx.db()).await?;
+            tx.commit().await
+        };
+        app.blobs.unless_refused(&blob, replace.await).await
+    }
+
+    fn slot(self) -> Slot {
+        Slot::new(self.run, role(self.phase))
+    }
+
+    fn rows(self) -> Condition {
+        Condition::all().add(Column::RunId.eq(self.run)).add(Column::Phase.eq(self.phase))
+    }
+}

@@ -1,0 +1,127 @@
+//! Releases blobs that are past their retention. What a workspace or an unfinished run needs is always kept.
+
+use std::time::Duration;
+
+use sea_orm::sea_query::Expr;
+use sea_orm::{ColumnTrait, EntityTrait, QueryFilter, QuerySelect};
+use serde_json::json;
+use strum::VariantArray;
+use terrace_model::lifecycle::{Phase, Status};
+use terrace_model::wire::Artifact;
+
+use crate::access::Actor;
+use crate::platform::blobs::{Slot, entity as blobs};
+use crate::platform::db::{Tx, now};
+use crate::{App, Result, audit, configurations, logs, states, workspaces};
+
+/// An upload that was announced this long ago will not come.
+const ABANDONED_AFTER: Duration = Duration::from_secs(24 * 3600);
+
+#[derive(Clone, Copy, PartialEq, strum::Display)]
+#[strum(serialize_all = "snake_case")]
+enum Kind {
+    Logs,
+    Plans,
+    Archives,
+    States,
+}
+
+pub async fn enforce(app: &App) -> Result<()> {
+    let keep = app.settings.retention;
+    let kinds = [
+        (Kind::Logs, keep.logs),
+        (Kind::Plans, keep.plans),
+        (Kind::Archives, keep.archives),
+        (Kind::States, keep.states),
+    ];
+    for (kind, age) in kinds {
+        if let Some(age) = age {
+            while release_some(app, kind, age).await? {}
+        }
+    }
+    forget_abandoned_states(app).await
+}
+
+impl Kind {
+    fn roles(self) -> Vec<String> {
+        match self {
+            Self::Logs => vec![logs::role(Phase::Plan), logs::role(Phase::Apply)],
+            Self::Plans => vec![Artifact::PlanJson.to_string(), Artifact::Summary.to_string()],
+            Self::Archives => vec![configurations::entity::ARCHIVE.to_owned()],
+            Self::States => vec![states::entity::RAW.to_owned(), states::entity::RENDERED.to_owned()],
+        }
+    }
+
+    /// Matches the blobs that nothing needs.
+    fn unneeded(self) -> Expr {
+        let unfinished =
+            Status::VARIANTS.iter().filter(|status| !status.is_final()).map(|status| format!("'{status}'"));
+        let live = format!("(runs.status IN ({}) OR runs.unsaved)", unfinished.collect::<Vec<_>>().join(", "));
+        let current =
+            |column| format!("SELECT 1 FROM workspaces WHERE workspaces.id = blobs.keeper AND {column} = blobs.owner");
+        let needs = match self {
+            Self::Logs | Self::Plans => vec![format!("SELECT 1 FROM runs WHERE runs.id = blobs.owner AND {live}")],
+            Self::Archives => {
+                vec![
+                    current("configuration_id"),
+                    format!("SELECT 1 FROM runs WHERE configuration_id = blobs.owner AND {live}"),
+                ]
+            }
+            Self::States => vec![
+                current("state_id"),
+                "SELECT 1 FROM jobs WHERE jobs.workspace_id = blobs.keeper".to_owned(),
+                "SELECT 1 FROM state_versions WHERE state_versions.id = blobs.owner AND number IS NULL".to_owned(),
+            ],
+        };
+        Expr::cust(needs.iter().map(|need| format!("NOT EXISTS ({need})")).collect::<Vec<_>>().join(" AND "))
+    }
+}
+
+/// Releases some of one workspace's blobs, and says whether there were any.
+async fn release_some(app: &App, kind: Kind, age: Duration) -> Result<bool> {
+    use blobs::{Column, Entity};
+    let old = Entity::find().filter(Column::Released.eq(false)).filter(Column::Role.is_in(kind.roles()));
+    let old = old.filter(Column::CreatedAt.lt(now() - age)).filter(kind.unneeded());
+    let Some(first) = old.clone().one(app.db.reader()).await? else { return Ok(false) };
+    let tx = app.db.begin().await?;
+    // With the workspace locked, no run can come to need them.
+    let workspace = workspaces::lock(&tx, first.keeper.parse().map_err(anyhow::Error::from)?).await?;
+    let rows = old.filter(Column::Keeper.eq(&first.keeper)).limit(200).all(tx.db()).await?;
+    for row in &rows {
+        Slot::new(&row.owner, &row.role).clear(&tx).await?;
+    }
+    let owners: Vec<_> = rows.into_iter().map(|row| row.owner).collect();
+    mark(&tx, kind, &owners).await?;
+    let (action, organization) = (format!("retention.{kind}"), Some(workspace.organization_id));
+    audit::record_event(&tx, &Actor::System, organization, &action, workspace.id, json!({"of": owners})).await?;
+    tx.commit().await.map(|()| true)
+}
+
+async fn mark(tx: &Tx, kind: Kind, owners: &[String]) -> Result<()> {
+    if kind == Kind::Archives {
+        use configurations::entity::{Column, Entity, Status};
+        let archiving = Entity::update_many().col_expr(Column::Status, Expr::value(Status::Archived));
+        archiving.filter(Column::Id.is_in(owners)).exec(tx.db()).await?;
+    } else if kind == Kind::States {
+        use states::entity::{Column, Entity, Status};
+        let expiring = Entity::update_many().col_expr(Column::Status, Expr::value(Status::Expired));
+        expiring.filter(Column::Id.is_in(owners)).exec(tx.db()).await?;
+        states::output::Entity::delete_many()
+            .filter(states::output::Column::StateId.is_in(owners))
+            .exec(tx.db())
+            .await?;
+    }
+    Ok(())
+}
+
+async fn forget_abandoned_states(app: &App) -> Result<()> {
+    use states::entity::{Column, Entity, Status, rendered};
+    let pending = Entity::find().filter(Column::Status.eq(Status::Pending));
+    for version in pending.filter(Column::CreatedAt.lt(now() - ABANDONED_AFTER)).all(app.db.reader()).await? {
+        let tx = app.db.begin().await?;
+        Entity::delete_by_id(version.id).filter(Column::Status.eq(Status::Pending)).exec(tx.db()).await?;
+        rendered(version.id).clear(&tx).await?;
+        tx.commit().await?;
+    }
+    Ok(())
+}

@@ -1,0 +1,66 @@
+//! Every table, for the work that must miss none.
+
+use sea_orm::EntityTrait;
+
+use crate::platform::{blobs, installation, outbox};
+use crate::*;
+
+pub trait Visitor {
+    async fn visit<E: EntityTrait<Model: platform::db::Row + Send + Sync>>(&mut self) -> anyhow::Result<()>;
+}
+
+/// Parents come before the tables that refer to them.
+pub async fn visit_all(visitor: &mut impl Visitor) -> anyhow::Result<()> {
+    visitor.visit::<installation::Entity>().await?;
+    visitor.visit::<accounts::entity::Entity>().await?;
+    visitor.visit::<accounts::token::Entity>().await?;
+    visitor.visit::<organizations::entity::Entity>().await?;
+    visitor.visit::<organizations::team::Entity>().await?;
+    visitor.visit::<organizations::member::Entity>().await?;
+    visitor.visit::<organizations::project::Entity>().await?;
+    visitor.visit::<repositories::entity::Entity>().await?;
+    visitor.visit::<workspaces::entity::Entity>().await?;
+    visitor.visit::<variables::entity::Entity>().await?;
+    visitor.visit::<configurations::entity::Entity>().await?;
+    visitor.visit::<runs::entity::Entity>().await?;
+    visitor.visit::<runs::timeline::entity::Entity>().await?;
+    visitor.visit::<logs::entity::Entity>().await?;
+    visitor.visit::<states::entity::Entity>().await?;
+    visitor.visit::<states::output::Entity>().await?;
+    visitor.visit::<blobs::entity::Entity>().await?;
+    visitor.visit::<workers::presence::entity::Entity>().await?;
+    visitor.visit::<jobs::Entity>().await?;
+    visitor.visit::<outbox::entity::Entity>().await?;
+    visitor.visit::<audit::entity::Entity>().await
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use sea_orm::{ConnectionTrait, DbBackend, IdenStatic, Iterable, Statement};
+
+    use super::*;
+
+    struct Columns(BTreeSet<String>);
+
+    impl Visitor for Columns {
+        async fn visit<E: EntityTrait>(&mut self) -> anyhow::Result<()> {
+            self.0.extend(E::Column::iter().map(|column| format!("{}.{}", E::default().table_name(), column.as_str())));
+            Ok(())
+        }
+    }
+
+    #[tokio::test]
+    async fn every_column_of_the_schema_is_visited() {
+        let directory = tempfile::tempdir().unwrap();
+        let db = platform::db::Db::sqlite(directory.path().join("db")).await.unwrap();
+        db.migrate().await.unwrap();
+        let sql = "SELECT t.name || '.' || c.name FROM sqlite_master t, pragma_table_info(t.name) c \
+            WHERE t.type = 'table' AND t.name NOT IN ('sqlite_sequence', 'seaql_migrations')";
+        let rows = db.reader().query_all_raw(Statement::from_string(DbBackend::Sqlite, sql)).await.unwrap();
+        let mut visited = Columns(BTreeSet::new());
+        visit_all(&mut visited).await.unwrap();
+        assert_eq!(visited.0, rows.iter().map(|row| row.try_get_by_index(0).unwrap()).collect());
+    }
+}

@@ -1,0 +1,77 @@
+use sea_orm::entity::prelude::*;
+use serde::{Deserialize, Serialize};
+use terrace_model::engine::Engine;
+use terrace_model::id::{ConfigurationId, RunId, StateId, UserId, WorkerId, WorkspaceId};
+use terrace_model::lifecycle::{PhaseStatus, Progress, Status};
+use terrace_model::plan::Counts;
+use terrace_model::text_enum;
+use terrace_model::wire::{Artifact, Hashes, RunOptions};
+
+use crate::platform;
+use crate::platform::blobs::Slot;
+
+text_enum! {
+    pub enum Origin { Api, Browser, Push, Upload }
+}
+
+/// What was fixed when the plan started.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Setup {
+    pub engine: Engine,
+    /// A requirement until the plan has finished, then the version that made it.
+    pub engine_version: String,
+    pub working_directory: String,
+    pub state: Option<StateId>,
+    pub worker: WorkerId,
+    pub worker_name: String,
+    pub sandboxed: bool,
+}
+
+#[derive(Debug, Clone, DeriveEntityModel)]
+#[sea_orm(table_name = "runs")]
+pub struct Model {
+    #[sea_orm(primary_key, auto_increment = false)]
+    pub id: RunId,
+    pub workspace_id: WorkspaceId,
+    pub number: i64,
+    pub configuration_id: ConfigurationId,
+    pub status: Status,
+    pub plan_status: PhaseStatus,
+    pub apply_status: PhaseStatus,
+    /// Why it ended as it did.
+    pub reason: Option<String>,
+    pub message: String,
+    pub origin: Origin,
+    pub starter_id: Option<UserId>,
+    pub starter_name: Option<String>,
+    pub options: platform::Json<RunOptions>,
+    pub plan_only: bool,
+    pub auto_apply: bool,
+    /// Variables given for this run alone.
+    pub sealed_overrides: Option<Vec<u8>>,
+    /// Every variable as the plan saw it, kept until the run ends.
+    pub sealed_variables: Option<Vec<u8>>,
+    pub setup: Option<platform::Json<Setup>>,
+    pub plan_attempts: i32,
+    pub has_changes: bool,
+    pub planned: Option<platform::Json<Counts>>,
+    pub applied: Option<platform::Json<Counts>>,
+    pub hashes: Option<platform::Json<Hashes>>,
+    /// It ended without word that its engine saved, so the state may lack what it did.
+    pub unsaved: bool,
+    pub cancel_requested_at: Option<DateTimeUtc>,
+    pub created_at: DateTimeUtc,
+    pub updated_at: DateTimeUtc,
+}
+
+crate::plain_entity!();
+
+impl Model {
+    pub fn progress(&self) -> Progress {
+        Progress { run: self.status, plan: self.plan_status, apply: self.apply_status }
+    }
+}
+
+pub fn artifact(run: RunId, artifact: Artifact) -> Slot {
+    Slot::new(run, artifact)
+}

@@ -1,0 +1,267 @@
+//! One workspace's runs, in one transaction that holds the workspace's row.
+//! Whatever changes a run, the lock or the state goes through here, and [`Queue::commit`] then moves the queue on.
+
+use sea_orm::{ColumnTrait, EntityTrait, QueryFilter, QueryOrder, Select};
+use serde_json::json;
+use terrace_model::id::{RunId, WorkspaceId};
+use terrace_model::lifecycle::{self, Event, Phase, PhaseStatus, Progress, Status};
+
+use super::entity::{Column, Entity};
+use super::{NewRun, Run, timeline};
+use crate::access::Actor;
+use crate::configurations::{self, Configuration};
+use crate::jobs::{self, EngineLock, Job, Placement};
+use crate::logs::Log;
+use crate::platform::blobs::Blob;
+use crate::platform::bus::Topic;
+use crate::platform::db::{Require, Tx, now};
+use crate::platform::{Json, outbox};
+use crate::workspaces::{self, Workspace};
+use crate::{App, Result, audit};
+
+const STALE: &str = "The plan is stale: the state changed after it was made. Start a new run.";
+
+pub struct Queue<'a> {
+    pub app: &'a App,
+    pub tx: Tx,
+    pub workspace: Workspace,
+    as_read: Workspace,
+}
+
+/// The runs that wait for their turn, oldest first.
+pub fn in_line(workspace: WorkspaceId) -> Select<Entity> {
+    Entity::find()
+        .filter(Column::WorkspaceId.eq(workspace))
+        .filter(Column::Status.is_in([Status::Fetching, Status::Pending]))
+        .filter(Column::PlanOnly.eq(false))
+        .order_by_asc(Column::Number)
+}
+
+impl<'a> Queue<'a> {
+    pub async fn open(app: &'a App, workspace: WorkspaceId) -> Result<Self> {
+        Self::within(app, app.db.begin().await?, workspace).await
+    }
+
+    pub async fn within(app: &'a App, tx: Tx, workspace: WorkspaceId) -> Result<Self> {
+        let workspace = workspaces::lock(&tx, workspace).await?;
+        Ok(Self { app, tx, as_read: workspace.clone(), workspace })
+    }
+
+    pub async fn commit(self) -> Result<Workspace> {
+        let (tx, workspace) = self.close().await?;
+        tx.commit().await?;
+        Ok(workspace)
+    }
+
+    /// Moves the queue on, and hands the transaction back.
+    pub async fn close(mut self) -> Result<(Tx, Workspace)> {
+        self.advance().await?;
+        self.close_as_is().await
+    }
+
+    pub async fn close_as_is(self) -> Result<(Tx, Workspace)> {
+        if self.workspace != self.as_read {
+            self.tx.save(&self.workspace).await?;
+        }
+        workspaces::announce(&self.tx, &self.workspace);
+        Ok((self.tx, self.workspace))
+    }
+
+    pub async fn run(&self, id: RunId) -> Result<Run> {
+        Entity::find_by_id(id).require(self.tx.db()).await
+    }
+
+    /// Gives a configuration its archive.
+    pub async fn fill(&mut self, configuration: &mut Configuration, archive: &Blob) -> Result<()> {
+        (configuration.status, configuration.checkout_job_id) = (configurations::entity::Status::Uploaded, None);
+        self.tx.save(configuration).await?;
+        configurations::entity::archive(configuration.id).attach(&self.tx, archive, self.workspace.id).await?;
+        if !configuration.speculative {
+            self.workspace.configuration_id = Some(configuration.id);
+        }
+        Ok(())
+    }
+
+    pub async fn add(&mut self, actor: &Actor, configuration: &Configuration, new: NewRun) -> Result<Run> {
+        let is_fetching = configuration.status == configurations::entity::Status::Fetching;
+        let progress = if is_fetching { Progress::FETCHING } else { Progress::PENDING };
+        let plan_only = new.plan_only || configuration.speculative;
+        self.workspace.run_count += 1;
+        let mut run = Run {
+            id: RunId::generate(),
+            workspace_id: self.workspace.id,
+            number: self.workspace.run_count,
+            configuration_id: configuration.id,
+            status: progress.run,
+            plan_status: progress.plan,
+            apply_status: progress.apply,
+            reason: None,
+            message: new.message,
+            origin: new.origin,
+            starter_id: actor.user_id(),
+            starter_name: actor.person().map(|person| person.name.clone()),
+            options: Json(new.options),
+            plan_only,
+            auto_apply: !plan_only && new.auto_apply.unwrap_or(self.workspace.auto_apply),
+            sealed_overrides: (!new.variables.is_empty())
+                .then(|| self.app.keys.seal_json(&new.variables))
+                .transpose()?,
+            sealed_variables: None,
+            setup: None,
+            plan_attempts: 0,
+            has_changes: false,
+            planned: None,
+            applied: None,
+            hashes: None,
+            unsaved: false,
+            cancel_requested_at: None,
+            created_at: now(),
+            updated_at: now(),
+        };
+        self.tx.insert(&run).await?;
+        self.record(&run, actor, "run.create", None).await?;
+        if !plan_only {
+            self.workspace.latest_run_id = Some(run.id);
+        }
+        self.admit_if_plan_only(&mut run).await?;
+        Ok(run)
+    }
+
+    /// A run that can never be applied takes no turn and no lock.
+    pub async fn admit_if_plan_only(&mut self, run: &mut Run) -> Result<()> {
+        if run.plan_only && run.status == Status::Pending {
+            self.step(run, Event::Admit).await?;
+        }
+        Ok(())
+    }
+
+    pub async fn step(&mut self, run: &mut Run, event: Event) -> Result<()> {
+        self.transition(run, event, &Actor::System, None).await
+    }
+
+    /// Ends the run for a reason that its page and its log will give.
+    pub async fn end(&mut self, run: &mut Run, event: Event, reason: impl Into<String>) -> Result<()> {
+        run.reason = Some(reason.into());
+        self.step(run, event).await
+    }
+
+    /// The only place where a run's status changes. It saves the whole run.
+    pub async fn transition(&mut self, run: &mut Run, event: Event, actor: &Actor, note: Option<String>) -> Result<()> {
+        let next = lifecycle::next(run.progress(), event)?;
+        (run.status, run.plan_status, run.apply_status, run.updated_at) = (next.run, next.plan, next.apply, now());
+        if run.status.is_final() {
+            (run.sealed_overrides, run.sealed_variables) = (None, None);
+            self.wind_up(run).await?;
+        }
+        self.tx.save(run).await?;
+        match event {
+            Event::Admit => self.enqueue(run, Phase::Plan).await?,
+            Event::Release => self.enqueue(run, Phase::Apply).await?,
+            _ => {}
+        }
+        self.record(run, actor, &format!("run.{}", run.status), note).await
+    }
+
+    /// Keeps other runs out after this one has ended, until its state arrives or a person releases the workspace.
+    pub fn hold(&mut self, run: &mut Run) {
+        run.unsaved = true;
+        self.workspace.held = true;
+        self.workspace.active_run_id = Some(run.id);
+        (self.workspace.locked_by_user_id, self.workspace.locked_by_run_id) = (None, Some(run.id));
+    }
+
+    pub async fn note_engine_lock(&mut self, run: RunId, engine_lock: EngineLock) -> Result<()> {
+        for job in self.tx.lock_all(jobs::of_run(run)).await? {
+            self.tx.save(&Job { engine_lock, ..job }).await?;
+        }
+        if engine_lock == EngineLock::Released && self.workspace.is_held_by(run) {
+            let mut run = self.run(run).await?;
+            self.settle(&mut run, "The final state arrived, so the workspace was released.").await?;
+        }
+        Ok(())
+    }
+
+    /// The engine of a run that had been given up has saved after all.
+    pub async fn settle(&mut self, run: &mut Run, note: &str) -> Result<()> {
+        if self.workspace.is_held_by(run.id) {
+            (self.workspace.held, run.unsaved) = (false, false);
+            let (organization, details) = (Some(self.workspace.organization_id), json!({"run": run.id}));
+            audit::record_event(
+                &self.tx,
+                &Actor::System,
+                organization,
+                "workspace.release",
+                self.workspace.id,
+                details,
+            )
+            .await?;
+        }
+        self.tx.save(run).await?;
+        timeline::record(&self.tx, run.id, None, &Actor::System, Some(note.to_owned())).await
+    }
+
+    pub async fn expire_if_stale(&mut self, run: &mut Run) -> Result<()> {
+        let moved = run.setup.as_ref().is_some_and(|setup| setup.state != self.workspace.state_id);
+        if moved && run.progress().allows(Event::GoStale) {
+            self.end(run, Event::GoStale, STALE).await?;
+        }
+        Ok(())
+    }
+
+    async fn advance(&mut self) -> Result<()> {
+        if let Some(id) = self.workspace.active_run_id {
+            let mut run = self.run(id).await?;
+            self.expire_if_stale(&mut run).await?;
+            if run.status == Status::Confirmed && self.workspace.locked_by_user_id.is_none() {
+                self.workspace.locked_by_run_id = Some(id);
+                self.step(&mut run, Event::Release).await?;
+            }
+            if !run.status.is_final() || self.workspace.held {
+                return Ok(());
+            }
+            (self.workspace.active_run_id, self.workspace.locked_by_run_id) = (None, None);
+        }
+        if self.workspace.is_locked() {
+            return Ok(());
+        }
+        // A first in line that is still fetching keeps its place.
+        let first = in_line(self.workspace.id).one(self.tx.db()).await?;
+        if let Some(mut run) = first.filter(|run| run.status == Status::Pending) {
+            (self.workspace.active_run_id, self.workspace.locked_by_run_id) = (Some(run.id), Some(run.id));
+            self.step(&mut run, Event::Admit).await?;
+        }
+        Ok(())
+    }
+
+    async fn enqueue(&self, run: &Run, phase: Phase) -> Result<()> {
+        let placement = match (phase, run.setup.as_deref()) {
+            (Phase::Apply, Some(setup)) if setup.sandboxed => Placement::AnySandbox,
+            (Phase::Apply, Some(setup)) => Placement::On(setup.worker),
+            _ => Placement::Anywhere,
+        };
+        jobs::enqueue_run(&self.tx, &self.workspace, run.id, phase, run.plan_only, placement).await
+    }
+
+    async fn wind_up(&self, run: &Run) -> Result<()> {
+        let unstarted = jobs::Entity::delete_many().filter(jobs::Column::StartedAt.is_null());
+        unstarted.filter(jobs::Column::RunId.eq(run.id)).exec(self.tx.db()).await?;
+        // A CLI shows only logs, so the reason goes into the one that it is waiting for.
+        let awaited = match (run.plan_status, run.apply_status, run.status) {
+            (PhaseStatus::Unreachable, ..) => Phase::Plan,
+            (PhaseStatus::Finished, PhaseStatus::Unreachable, Status::Canceled | Status::Errored) => Phase::Apply,
+            _ => return Ok(()),
+        };
+        match &run.reason {
+            Some(reason) => Log::new(run.id, awaited).say(self.app, &self.tx, &format!("Error: {reason}")).await,
+            None => Ok(()),
+        }
+    }
+
+    async fn record(&self, run: &Run, actor: &Actor, action: &str, note: Option<String>) -> Result<()> {
+        timeline::record(&self.tx, run.id, Some(run.status), actor, note).await?;
+        let details = json!({"workspace": run.workspace_id, "hashes": run.hashes});
+        audit::record_event(&self.tx, actor, Some(self.workspace.organization_id), action, run.id, details).await?;
+        self.tx.notify(Topic::Log(run.id));
+        outbox::push(&self.tx, outbox::Event::RunChanged { run: run.id, status: run.status }).await
+    }
+}

@@ -1,0 +1,85 @@
+//! Starting a run.
+
+use sea_orm::{ColumnTrait, EntityTrait, QueryFilter};
+use terrace_model::id::ConfigurationId;
+use terrace_model::names;
+use terrace_model::variable::Variable;
+use terrace_model::wire::RunOptions;
+
+use super::queue::Queue;
+use super::{Origin, Run};
+use crate::access::Permit;
+use crate::access::actions::{ConfirmRun, StartRun};
+use crate::configurations::Configuration;
+use crate::configurations::entity::{Column, Entity, Status};
+use crate::platform::db::Require;
+use crate::{App, Error, Result, jobs};
+
+pub struct NewRun {
+    pub origin: Origin,
+    /// Without one, the tip of the workspace's branch, or else its latest upload.
+    pub configuration: Option<ConfigurationId>,
+    pub message: String,
+    pub options: RunOptions,
+    pub plan_only: bool,
+    /// Without it, the workspace's setting.
+    pub auto_apply: Option<bool>,
+    pub variables: Vec<Variable>,
+}
+
+impl From<Origin> for NewRun {
+    fn from(origin: Origin) -> Self {
+        let (configuration, message, options, plan_only, auto_apply, variables) = Default::default();
+        Self { origin, configuration, message, options, plan_only, auto_apply, variables }
+    }
+}
+
+pub async fn start(app: &App, permit: Permit<StartRun>, new: NewRun) -> Result<Run> {
+    let mut new = checked(app, new)?;
+    if !permit.may::<ConfirmRun>() && new.auto_apply.replace(false) == Some(true) {
+        return Err(Error::Forbidden);
+    }
+    let mut queue = Queue::open(app, permit.target()).await?;
+    let configuration = configuration(&queue, &new).await?;
+    let id = queue.add(permit.actor(), &configuration, new).await?.id;
+    let (tx, _) = queue.close().await?;
+    let run = super::Entity::find_by_id(id).require(tx.db()).await?;
+    tx.commit().await?;
+    Ok(run)
+}
+
+fn checked(app: &App, mut new: NewRun) -> Result<NewRun> {
+    new.message = names::paragraph("message", &new.message, 2000)?;
+    let options = &mut new.options;
+    options.targets = names::addresses("target-addrs", &options.targets)?;
+    options.replacements = names::addresses("replace-addrs", &options.replacements)?;
+    if options.refresh_only && (options.destroy || options.skip_refresh) {
+        return Err(Error::invalid("refresh-only", "A refresh-only run cannot also destroy or skip the refresh."));
+    }
+    if !options.replacements.is_empty() && (options.destroy || options.refresh_only) {
+        return Err(Error::invalid("replace-addrs", "A destroy or a refresh-only run cannot replace resources."));
+    }
+    let variables = new.variables.into_iter().map(|variable| variable.checked(&app.settings.limits));
+    Ok(NewRun { variables: variables.collect::<Result<_, _>>()?, ..new })
+}
+
+async fn configuration(queue: &Queue<'_>, new: &NewRun) -> Result<Configuration> {
+    const FIELD: &str = "configuration-version";
+    let workspace = &queue.workspace;
+    if let (None, Some(repository)) = (new.configuration, workspace.repository_id) {
+        let tip = Configuration {
+            speculative: new.plan_only,
+            checkout_job_id: Some(jobs::request_checkout(&queue.tx, repository).await?),
+            ..Configuration::new(workspace.id, Status::Fetching)
+        };
+        queue.tx.insert(&tip).await?;
+        return Ok(tip);
+    }
+    let none = || Error::invalid(FIELD, "The workspace has no configuration. Connect a repository or upload one.");
+    let id = new.configuration.or(workspace.configuration_id).ok_or_else(none)?;
+    let found = Entity::find_by_id(id).filter(Column::WorkspaceId.eq(workspace.id)).require(queue.tx.db()).await?;
+    match found.status {
+        Status::Uploaded => Ok(found),
+        other => Err(Error::invalid(FIELD, format!("The configuration version {id} is {other}, and has no archive."))),
+    }
+}

@@ -1,0 +1,68 @@
+//! State versions. The history is append-only, and a version is durable before its upload is answered.
+
+pub(crate) mod api;
+pub(crate) mod entity;
+pub(crate) mod errored;
+pub mod output;
+pub(crate) mod present;
+pub(crate) mod write;
+
+pub use entity::{Model as StateVersion, Status};
+use sea_orm::{ColumnTrait, EntityTrait, QueryFilter, QueryOrder};
+use terrace_model::id::StateId;
+use terrace_model::lifecycle::Phase;
+use terrace_model::state::{ManagedInstance, State};
+
+use self::entity::{Column, Entity};
+use crate::access::Permit;
+use crate::access::actions::{DownloadState, ListStates, ReadState};
+use crate::platform::Download;
+use crate::platform::blobs::Slot;
+use crate::platform::db::Require;
+use crate::platform::paging::{Page, PageRequest};
+use crate::{App, Result, audit};
+
+/// The history, newest first.
+pub async fn list(app: &App, permit: &Permit<ListStates>, page: PageRequest) -> Result<Page<StateVersion>> {
+    let own = Entity::find().filter(Column::WorkspaceId.eq(permit.target())).filter(Column::Number.is_not_null());
+    page.fetch_counted(app.db.reader(), own.order_by_desc(Column::Number), permit.workspace().state_count as u64).await
+}
+
+pub async fn list_set_aside(app: &App, permit: &Permit<ListStates>, page: PageRequest) -> Result<Page<StateVersion>> {
+    let own =
+        Entity::find().filter(Column::WorkspaceId.eq(permit.target())).filter(Column::Status.eq(Status::SetAside));
+    page.fetch(app.db.reader(), own.order_by_desc(Column::CreatedAt)).await
+}
+
+/// For a plan's engine, the version that was current when the plan started.
+pub async fn current(app: &App, permit: &Permit<ListStates>) -> Result<Option<StateVersion>> {
+    let id = match permit.actor().job() {
+        Some(job) if job.phase == Phase::Plan => job.planned_state,
+        _ => permit.workspace().state_id,
+    };
+    let Some(id) = id else { return Ok(None) };
+    Ok(Some(Entity::find_by_id(id).require(app.db.reader()).await?))
+}
+
+pub async fn read(app: &App, permit: &Permit<ReadState>) -> Result<StateVersion> {
+    Entity::find_by_id(permit.target()).require(app.db.reader()).await
+}
+
+pub async fn resources(app: &App, permit: &Permit<ReadState>) -> Result<Vec<ManagedInstance>> {
+    managed(app, permit.target()).await
+}
+
+pub async fn download(app: &App, permit: Permit<DownloadState>) -> Result<Download> {
+    download_from(app, entity::raw(permit.target()), permit).await
+}
+
+async fn download_from(app: &App, slot: Slot, permit: Permit<DownloadState>) -> Result<Download> {
+    let blob = slot.require(app.db.reader()).await?;
+    audit::record_read(app, &permit).await?;
+    app.blobs.download(&blob).await
+}
+
+pub(crate) async fn managed(app: &App, id: StateId) -> Result<Vec<ManagedInstance>> {
+    let Some(blob) = entity::raw(id).find(app.db.reader()).await? else { return Ok(Vec::new()) };
+    Ok(app.blobs.parse(&blob, |json| State::read(json)).await??.managed().collect())
+}

@@ -1,0 +1,76 @@
+//! A state version's outputs, kept apart so that reading them needs neither the state nor the right to read it.
+
+pub(crate) use entity::{Column, Entity};
+use sea_orm::{ColumnTrait, EntityTrait, QueryFilter, QueryOrder};
+use serde_json::Value;
+use terrace_model::id::{OutputId, StateId};
+use terrace_model::state::State;
+
+use crate::access::Permit;
+use crate::access::actions::{ListOutputs, ReadState, RevealOutput};
+use crate::platform::db::{Require, Tx};
+use crate::{App, Result, audit};
+
+mod entity {
+    use sea_orm::entity::prelude::*;
+    use terrace_model::id::{OutputId, StateId};
+
+    #[derive(Debug, Clone, DeriveEntityModel)]
+    #[sea_orm(table_name = "state_outputs")]
+    pub struct Model {
+        #[sea_orm(primary_key, auto_increment = false)]
+        pub id: OutputId,
+        pub state_id: StateId,
+        pub name: String,
+        pub sensitive: bool,
+        /// A JSON pair of the value and its type.
+        pub sealed_value: Vec<u8>,
+    }
+
+    crate::plain_entity!();
+}
+
+pub struct Output {
+    pub id: OutputId,
+    pub name: String,
+    pub sensitive: bool,
+    /// `None` if it is sensitive and was not asked for by its id.
+    pub value: Option<Value>,
+    pub detailed_type: Value,
+}
+
+pub async fn current(app: &App, permit: &Permit<ListOutputs>) -> Result<Vec<Output>> {
+    of_states(app, permit.workspace().state_id).await
+}
+
+pub async fn list(app: &App, permit: &Permit<ReadState>) -> Result<Vec<Output>> {
+    of_states(app, [permit.target()]).await
+}
+
+pub async fn reveal(app: &App, permit: Permit<RevealOutput>) -> Result<Output> {
+    let output = open(app, Entity::find_by_id(permit.target()).require(app.db.reader()).await?)?;
+    if output.sensitive {
+        audit::record_read(app, &permit).await?;
+    }
+    Ok(output)
+}
+
+pub(crate) async fn of_states(app: &App, states: impl IntoIterator<Item = StateId>) -> Result<Vec<Output>> {
+    let rows = Entity::find().filter(Column::StateId.is_in(states)).order_by_asc(Column::Name);
+    let hide = |output: Output| Output { value: output.value.filter(|_| !output.sensitive), ..output };
+    rows.all(app.db.reader()).await?.into_iter().map(|row| open(app, row).map(hide)).collect()
+}
+
+pub(super) async fn insert(app: &App, tx: &Tx, state_id: StateId, state: &State) -> Result<()> {
+    for (name, output) in &state.outputs {
+        let sealed_value = app.keys.seal_json(&(&output.value, &output.detailed_type))?;
+        let (id, name) = (OutputId::generate(), name.replace('\0', ""));
+        tx.insert(&entity::Model { id, state_id, name, sensitive: output.sensitive, sealed_value }).await?;
+    }
+    Ok(())
+}
+
+fn open(app: &App, row: entity::Model) -> Result<Output> {
+    let (value, detailed_type) = app.keys.open_json(&row.sealed_value)?;
+    Ok(Output { id: row.id, name: row.name, sensitive: row.sensitive, value: Some(value), detailed_type })
+}

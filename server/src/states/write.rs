@@ -1,0 +1,226 @@
+//! Writing a state version: announce it, then upload it. Both steps are safe to repeat.
+
+use bytes::Bytes;
+use futures_util::{Stream, TryStreamExt};
+use md5::{Digest, Md5};
+use sea_orm::EntityTrait;
+use serde_json::json;
+use terrace_model::id::{RunId, StateId, WorkspaceId};
+use terrace_model::names;
+use terrace_model::state::State;
+
+use super::entity::{self, Entity};
+use super::{StateVersion, Status, output};
+use crate::access::actions::WriteState;
+use crate::access::{Actor, Permit};
+use crate::platform::blobs::Blob;
+use crate::platform::db::{Require, now};
+use crate::runs::queue::Queue;
+use crate::runs::timeline;
+use crate::{App, Error, Result, accounts, audit};
+
+pub struct Announcement {
+    pub serial: i64,
+    pub lineage: String,
+    pub md5: String,
+    /// Accepts another lineage or an older serial.
+    pub force: bool,
+}
+
+/// A state file that is stored and understood, but belongs to no version yet.
+pub struct Received {
+    pub blob: Blob,
+    pub md5: String,
+    pub state: State,
+}
+
+enum Place {
+    History,
+    Aside,
+    /// It is the current version over again.
+    Nowhere,
+}
+
+impl StateVersion {
+    pub(super) fn pending(workspace_id: WorkspaceId, run_id: Option<RunId>, announced: Announcement) -> Self {
+        Self {
+            id: StateId::generate(),
+            workspace_id,
+            status: Status::Pending,
+            number: None,
+            serial: announced.serial,
+            lineage: announced.lineage,
+            md5: announced.md5,
+            forced: announced.force,
+            size: 0,
+            resource_count: 0,
+            engine_version: String::new(),
+            run_id,
+            creator_id: None,
+            creator_name: None,
+            created_at: now(),
+        }
+    }
+}
+
+pub async fn announce(app: &App, permit: &Permit<WriteState>, mut announced: Announcement) -> Result<StateVersion> {
+    announced.md5.make_ascii_lowercase();
+    if !hex::decode(&announced.md5).is_ok_and(|digest| digest.len() == 16) {
+        return Err(Error::invalid("md5", "The md5 must be the state's MD5 checksum, in hex."));
+    }
+    announced.lineage = names::line("lineage", &announced.lineage, 255)?;
+    let actor = permit.actor();
+    let version = StateVersion {
+        creator_id: actor.user_id(),
+        creator_name: actor.person().map(|person| person.name.clone()),
+        ..StateVersion::pending(permit.target(), actor.job().map(|job| job.run), announced)
+    };
+    let queue = Queue::open(app, permit.target()).await?;
+    if let (Place::Nowhere, Some(current)) = place(&queue, &version).await? {
+        return Ok(current);
+    }
+    queue.tx.insert(&version).await?;
+    queue.tx.commit().await?;
+    Ok(version)
+}
+
+/// The caller has shown that it announced this version.
+pub async fn upload(app: &App, id: StateId, bytes: impl Stream<Item = Result<Bytes>>) -> Result<StateVersion> {
+    let version = Entity::find_by_id(id).require(app.db.reader()).await?;
+    let actor = accounts::actor(app, version.creator_id).await?;
+    let permit = actor.permit::<WriteState>(app, version.workspace_id).await?;
+    let received = receive(app, bytes).await?;
+    let finalizing = async {
+        let mut queue = Queue::open(app, permit.target()).await?;
+        let mut version = Entity::find_by_id(id).require(queue.tx.db()).await?;
+        check_content(&version, &received)?;
+        let is_kept =
+            version.status == Status::Pending && finalize(&mut queue, &actor, &mut version, &received).await?;
+        queue.commit().await?;
+        Ok((version, is_kept))
+    };
+    let (version, is_kept) = app.blobs.unless_refused(&received.blob, finalizing.await).await?;
+    if !is_kept {
+        app.blobs.delete(received.blob.object).await?;
+    }
+    Ok(version)
+}
+
+/// The rendering may arrive before the state, or not at all. The first one stays.
+pub async fn upload_rendering(app: &App, id: StateId, bytes: impl Stream<Item = Result<Bytes>>) -> Result<()> {
+    let workspace = Entity::find_by_id(id).require(app.db.reader()).await?.workspace_id;
+    let blob = app.blobs.store(bytes).await?;
+    let attaching = async {
+        let queue = Queue::open(app, workspace).await?;
+        if entity::rendered(id).find(queue.tx.db()).await?.is_some() {
+            return app.blobs.delete(blob.object).await;
+        }
+        entity::rendered(id).attach(&queue.tx, &blob, workspace).await?;
+        queue.tx.commit().await
+    };
+    app.blobs.unless_refused(&blob, attaching.await).await
+}
+
+pub(super) async fn receive(app: &App, bytes: impl Stream<Item = Result<Bytes>>) -> Result<Received> {
+    let mut md5 = Md5::new();
+    let blob = app.blobs.store(bytes.inspect_ok(|piece| md5.update(piece))).await?;
+    let state = app.blobs.parse(&blob, |json| State::read(json)).await?.map_err(unreadable);
+    Ok(Received { state: app.blobs.unless_refused(&blob, state).await?, md5: hex::encode(md5.finalize()), blob })
+}
+
+pub(super) fn unreadable(cause: serde_json::Error) -> Error {
+    if cause.is_io() {
+        return cause.into();
+    }
+    // The parser quotes a value of the wrong type, which may be a secret.
+    let shown = if cause.to_string().contains('"') { format!("see line {}", cause.line()) } else { cause.to_string() };
+    Error::invalid("state", format!("This is not a state file: {shown}."))
+}
+
+fn check_content(version: &StateVersion, Received { md5, state, .. }: &Received) -> Result<()> {
+    if *md5 != version.md5 {
+        Err(Error::invalid("md5", format!("The state's checksum is {md5}, but {} was announced.", version.md5)))
+    } else if state.serial != version.serial {
+        Err(Error::invalid(
+            "serial",
+            format!("The state has serial {}, but {} was announced.", state.serial, version.serial),
+        ))
+    } else if !version.lineage.is_empty() && state.lineage != version.lineage {
+        Err(Error::invalid("lineage", "The state has another lineage than was announced."))
+    } else {
+        Ok(())
+    }
+}
+
+/// Gives a pending version its content and its place, and says whether the blob is now in use.
+pub(super) async fn finalize(
+    queue: &mut Queue<'_>,
+    actor: &Actor,
+    version: &mut StateVersion,
+    received: &Received,
+) -> Result<bool> {
+    let Received { blob, state, .. } = received;
+    version.lineage = names::line("lineage", &state.lineage, 255)?;
+    version.engine_version = names::line("terraform_version", &state.terraform_version, 100)?;
+    (version.size, version.resource_count) = (blob.size as i64, state.managed().count() as i64);
+    match place(queue, version).await?.0 {
+        Place::Nowhere => return Ok(false),
+        Place::Aside => version.status = Status::SetAside,
+        Place::History => {
+            let workspace = &mut queue.workspace;
+            workspace.state_count += 1;
+            (workspace.state_id, workspace.resource_count) = (Some(version.id), version.resource_count);
+            (version.status, version.number) = (Status::Finalized, Some(workspace.state_count));
+        }
+    }
+    let (tx, workspace) = (&queue.tx, &queue.workspace);
+    tx.save(version).await?;
+    entity::raw(version.id).attach(tx, blob, workspace.id).await?;
+    output::insert(queue.app, tx, version.id, state).await?;
+    if let (Status::SetAside, Some(run)) = (version.status, version.run_id) {
+        let note = format!("A state ({}) came after the workspace was released, and was set aside.", version.id);
+        timeline::record(tx, run, None, &Actor::System, Some(note)).await?;
+    }
+    let details =
+        json!({"state": version.id, "serial": version.serial, "status": version.status, "run": version.run_id});
+    audit::record_event(tx, actor, Some(workspace.organization_id), "state.create", workspace.id, details).await?;
+    Ok(true)
+}
+
+/// Where the version belongs, and the version that is current now.
+async fn place(queue: &Queue<'_>, version: &StateVersion) -> Result<(Place, Option<StateVersion>)> {
+    let workspace = &queue.workspace;
+    let current = current_in(queue).await?;
+    if current.as_ref().is_some_and(|current| current.md5 == version.md5) {
+        return Ok((Place::Nowhere, current));
+    }
+    match version.run_id {
+        Some(run) if workspace.locked_by_run_id != Some(run) => return Ok((Place::Aside, current)),
+        None if workspace.is_locked()
+            && workspace.locked_by_user_id.is_none_or(|user| Some(user) != version.creator_id) =>
+        {
+            return Err(Error::conflict(
+                "The workspace is locked by a run or by someone else, so its state cannot be written.",
+            ));
+        }
+        _ => {}
+    }
+    match current.as_ref().filter(|_| !version.forced) {
+        Some(current) if !version.lineage.is_empty() && current.lineage != version.lineage => {
+            Err(Error::conflict(format!(
+                "The state has lineage {}, but the workspace's is {}. Use `force` to replace it.",
+                version.lineage, current.lineage
+            )))
+        }
+        Some(current) if version.serial <= current.serial => Err(Error::conflict(format!(
+            "The state has serial {}, but the workspace is already at {}. Pull the current state first.",
+            version.serial, current.serial
+        ))),
+        _ => Ok((Place::History, current)),
+    }
+}
+
+pub(super) async fn current_in(queue: &Queue<'_>) -> Result<Option<StateVersion>> {
+    let Some(id) = queue.workspace.state_id else { return Ok(None) };
+    Ok(Some(Entity::find_by_id(id).require(queue.tx.db()).await?))
+}

@@ -1,0 +1,21 @@
+use sea_orm::entity::prelude::*;
+use terrace_model::id::{VariableId, WorkspaceId};
+use terrace_model::variable::Category;
+
+#[derive(Debug, Clone, DeriveEntityModel)]
+#[sea_orm(table_name = "variables")]
+pub struct Model {
+    #[sea_orm(primary_key, auto_increment = false)]
+    pub id: VariableId,
+    pub workspace_id: WorkspaceId,
+    pub category: Category,
+    pub key: String,
+    pub sealed_value: Vec<u8>,
+    pub description: String,
+    pub hcl: bool,
+    pub sensitive: bool,
+    pub apply_only: bool,
+    pub created_at: DateTimeUtc,
+}
+
+crate::plain_entity!();

@@ -1,0 +1,70 @@
+//! The files and the log that pass between a worker and the server. A lease reaches only its own job's.
+
+use sea_orm::EntityTrait;
+use terrace_model::id::LeaseId;
+use terrace_model::lifecycle::Phase;
+use terrace_model::wire::Artifact;
+
+use super::Leased;
+use crate::jsonapi::Body;
+use crate::logs::Log;
+use crate::platform::Download;
+use crate::platform::db::Require;
+use crate::runs::entity::artifact;
+use crate::vcs::checkouts;
+use crate::{App, Error, Result, configurations, jobs, runs, states};
+
+pub async fn download(app: &App, lease: LeaseId, name: Artifact) -> Result<Download> {
+    let (_, run, phase) = super::find(app, lease).await?.run().ok_or(Error::NotFound)?;
+    let run = runs::entity::Entity::find_by_id(run).require(app.db.reader()).await?;
+    let slot = match (phase, name) {
+        (Phase::Plan, Artifact::Configuration) => configurations::entity::archive(run.configuration_id),
+        (_, Artifact::PriorState) => {
+            states::entity::raw(run.setup.and_then(|setup| setup.state).ok_or(Error::NotFound)?)
+        }
+        (Phase::Apply, Artifact::PlanFile | Artifact::Tree | Artifact::Secrets) => artifact(run.id, name),
+        _ => return Err(Error::NotFound),
+    };
+    app.blobs.download(&slot.require(app.db.reader()).await?).await
+}
+
+pub async fn upload(app: &App, lease: LeaseId, name: Artifact, body: Body) -> Result<()> {
+    let (job, limits) = (super::find(app, lease).await?, &app.settings.limits);
+    let (workspace, run, phase) = job.run().ok_or(Error::NotFound)?;
+    let limit = match (phase, name) {
+        (Phase::Plan, Artifact::Tree) => limits.archive(),
+        (Phase::Plan, Artifact::PlanFile | Artifact::PlanJson | Artifact::Summary | Artifact::Secrets) => limits.plan(),
+        // The only copy of a state is not refused for being a little over the limit that kept it from being saved.
+        (Phase::Apply, Artifact::ErroredState) => limits.inline_state(),
+        _ => return Err(Error::NotFound),
+    };
+    let blob = app.blobs.store(body.stream(limit)?).await?;
+    let keeping = async {
+        if name == Artifact::ErroredState {
+            return states::errored::recover(app, workspace, run, &blob).await;
+        }
+        let Leased { queue, .. } = Leased::lock(app, &job).await?;
+        artifact(run, name).attach(&queue.tx, &blob, workspace).await?;
+        queue.tx.commit().await
+    };
+    app.blobs.unless_refused(&blob, keeping.await).await
+}
+
+pub async fn upload_archive(app: &App, lease: LeaseId, tip: usize, body: Body) -> Result<()> {
+    super::find(app, lease).await?.repository_id.ok_or(Error::NotFound)?;
+    let blob = app.blobs.store(body.stream(app.settings.limits.archive())?).await?;
+    let keeping = async {
+        let tx = app.db.begin().await?;
+        jobs::lock_leased(&tx, lease).await?;
+        checkouts::archive(lease, tip).attach(&tx, &blob, lease).await?;
+        tx.commit().await
+    };
+    app.blobs.unless_refused(&blob, keeping.await).await
+}
+
+pub async fn write_log(app: &App, lease: LeaseId, offset: u64, bytes: &[u8]) -> Result<()> {
+    let tx = app.db.begin().await?;
+    let (_, run, phase) = jobs::lock_leased(&tx, lease).await?.run().ok_or(Error::NotFound)?;
+    Log::new(run, phase).write_at(app, &tx, offset, bytes).await?;
+    tx.commit().await
+}

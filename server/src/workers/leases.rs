@@ -1,0 +1,93 @@
+//! Renewing leases, and giving up on those that were not renewed.
+
+use std::time::Duration;
+
+use sea_orm::sea_query::Expr;
+use sea_orm::{ColumnTrait, EntityTrait, QueryFilter};
+use terrace_model::id::LeaseId;
+use terrace_model::wire::Directive;
+use tokio::time::Instant;
+
+use super::{Leased, report};
+use crate::jobs::{Column, Entity, Job};
+use crate::platform::bus::Topic;
+use crate::platform::db::{Require, now};
+use crate::platform::outbox;
+use crate::{App, Error, Result, runs, workspaces};
+
+const LONGEST_HOLD: Duration = Duration::from_secs(20);
+/// How long the worker of a lost apply may still deliver its log and state.
+const LATE_DELIVERY: Duration = Duration::from_secs(30 * 24 * 3600);
+
+/// Extends the lease, then holds the request until there is a new directive or it is time to renew again.
+pub(super) async fn renew(app: &App, lease: LeaseId, seen: Directive) -> Result<Directive> {
+    let (job, length) = (super::find(app, lease).await?, app.settings.lease);
+    if job.lease_expires_at.is_some_and(|expiry| expiry < now() + length * 7 / 8) {
+        let tx = app.db.begin().await?;
+        let extend = Entity::update_many().col_expr(Column::LeaseExpiresAt, Expr::value(now() + length));
+        extend.filter(Column::LeaseId.eq(lease)).filter(Column::LeaseExpiresAt.is_not_null()).exec(tx.db()).await?;
+        tx.commit().await?;
+    }
+    let deadline = Instant::now() + (length / 4).min(LONGEST_HOLD);
+    let mut changes = app.db.bus.subscribe(job.workspace_id.map_or(Topic::Jobs, Topic::Workspace));
+    loop {
+        let directive = directive(app, &super::find(app, lease).await?).await?;
+        let remaining = deadline.saturating_duration_since(Instant::now());
+        if directive > seen || app.closing.run_until_cancelled(changes.wait(remaining)).await != Some(true) {
+            return Ok(directive);
+        }
+    }
+}
+
+async fn directive(app: &App, job: &Job) -> Result<Directive> {
+    let Some((workspace, run, _)) = job.run() else { return Ok(Directive::Continue) };
+    if job.killed {
+        return Ok(Directive::Kill);
+    }
+    let mut must_stop =
+        runs::entity::Entity::find_by_id(run).require(app.db.reader()).await?.cancel_requested_at.is_some();
+    if job.is_lost() {
+        // Once the workspace is released, another apply may be running.
+        must_stop |= !workspaces::entity::Entity::find_by_id(workspace).require(app.db.reader()).await?.is_held_by(run);
+    }
+    Ok(if must_stop { Directive::Interrupt } else { Directive::Continue })
+}
+
+/// No lease expires until the server has been healthy for a whole one, since no worker could renew meanwhile.
+pub async fn expire(app: &App) -> Result<()> {
+    let expired = Entity::find().filter(Column::LeaseExpiresAt.lt(now())).all(app.db.reader()).await?;
+    for job in expired {
+        if app.healthy_for() < app.settings.lease {
+            break;
+        }
+        match give_up(app, &job).await {
+            Ok(()) | Err(Error::LeaseLost) => {}
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(())
+}
+
+async fn give_up(app: &App, job: &Job) -> Result<()> {
+    tracing::warn!(run = ?job.run_id, worker = ?job.worker_id, "the lease of a {} job expired", job.kind);
+    if let (None, Some(lease)) = (job.run(), job.lease_id) {
+        return report::lose_checkout(app, job, lease).await;
+    }
+    let mut leased = Leased::lock(app, job).await?;
+    if leased.job.lease_expires_at.is_some_and(|expiry| expiry < now()) {
+        leased.lose().await?;
+    }
+    leased.queue.commit().await.map(drop)
+}
+
+pub async fn forget_long_lost(app: &App) -> Result<()> {
+    let old =
+        Entity::find().filter(Column::LeaseExpiresAt.is_null()).filter(Column::StartedAt.lt(now() - LATE_DELIVERY));
+    for job in old.all(app.db.reader()).await? {
+        let Leased { queue, job, run, .. } = Leased::lock(app, &job).await?;
+        job.remove(&queue.tx).await?;
+        outbox::push(&queue.tx, outbox::Event::RunSettled { run: run.id }).await?;
+        queue.commit().await?;
+    }
+    Ok(())
+}

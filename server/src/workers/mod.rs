@@ -1,0 +1,41 @@
+//! The server's side of the worker protocol. A worker holds a job by a lease that it keeps renewing.
+
+pub mod api;
+mod claim;
+mod files;
+pub mod leases;
+pub mod presence;
+mod report;
+mod start;
+
+use terrace_model::id::LeaseId;
+use terrace_model::lifecycle::Phase;
+
+use crate::jobs::{self, Job};
+use crate::runs::Run;
+use crate::runs::queue::Queue;
+use crate::{App, Error, Result};
+
+/// A run's job with its rows locked.
+struct Leased<'a> {
+    queue: Queue<'a>,
+    job: Job,
+    run: Run,
+    phase: Phase,
+}
+
+async fn find(app: &App, lease: LeaseId) -> Result<Job> {
+    jobs::leased(lease).one(app.db.reader()).await?.ok_or(Error::LeaseLost)
+}
+
+impl<'a> Leased<'a> {
+    async fn lock(app: &'a App, job: &Job) -> Result<Self> {
+        let ((workspace, run, phase), lease) = job.run().zip(job.lease_id).ok_or(Error::NotFound)?;
+        let queue = Queue::open(app, workspace).await.map_err(|error| match error {
+            Error::NotFound => Error::LeaseLost,
+            other => other,
+        })?;
+        let job = jobs::lock_leased(&queue.tx, lease).await?;
+        Ok(Self { run: queue.run(run).await?, queue, job, phase })
+    }
+}

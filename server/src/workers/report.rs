@@ -1,0 +1,185 @@
+//! What follows from the end of a job, whether its worker reported it or was lost.
+
+use terrace_model::id::LeaseId;
+use terrace_model::lifecycle::{Event, Phase};
+use terrace_model::plan::Counts;
+use terrace_model::wire::{Artifact, Hashes, Report};
+
+use super::Leased;
+use crate::access::Actor;
+use crate::jobs::{self, EngineLock, Job};
+use crate::logs::Log;
+use crate::platform::{Json, blobs, outbox};
+use crate::runs::entity::artifact;
+use crate::runs::timeline;
+use crate::vcs::checkouts;
+use crate::{App, Error, Result};
+
+pub async fn finish(app: &App, lease: LeaseId, report: Report) -> Result<()> {
+    let job = super::find(app, lease).await?;
+    match (job.run(), report) {
+        (Some(_), report) => {
+            let mut leased = Leased::lock(app, &job).await?;
+            leased.accept(report).await?;
+            leased.queue.commit().await.map(drop)
+        }
+        (None, Report::CheckedOut { tips }) => checkouts::conclude(app, &job, lease, Ok(&tips)).await,
+        (None, Report::Failed { message, .. }) => checkouts::conclude(app, &job, lease, Err(&message)).await,
+        (None, _) => lose_checkout(app, &job, lease).await,
+    }
+}
+
+pub(super) async fn lose_checkout(app: &App, job: &Job, lease: LeaseId) -> Result<()> {
+    if job.started_at.is_some() && job.losses >= jobs::RETRIES {
+        return checkouts::conclude(app, job, lease, Err("The checkout lost its worker three times.")).await;
+    }
+    let tx = app.db.begin().await?;
+    let job = jobs::lock_leased(&tx, lease).await?;
+    Job { losses: job.losses + i32::from(job.started_at.is_some()), ..job }.requeue(&tx).await?;
+    blobs::release(&tx, lease).await?;
+    tx.commit().await
+}
+
+impl Leased<'_> {
+    async fn accept(&mut self, report: Report) -> Result<()> {
+        let abandoned = matches!(report, Report::Abandoned);
+        if self.job.started_at.is_none() || abandoned && self.phase == Phase::Plan {
+            return self.lose().await;
+        }
+        self.job.remove(&self.queue.tx).await?;
+        let report = match report {
+            // The engine exited in good order, but its last save never went through.
+            Report::Failed { message, .. } if self.job.engine_lock == EngineLock::Taken => Report::Unsaved { message },
+            other => other,
+        };
+        if self.run.status.is_final() {
+            return self.accept_late(report).await;
+        }
+        let Self { queue, run, .. } = self;
+        let failure = if run.cancel_requested_at.is_some() { Event::Stop } else { Event::Fail };
+        match (self.phase, report) {
+            (Phase::Plan, Report::Planned { .. }) if failure == Event::Stop => queue.step(run, Event::Stop).await,
+            (Phase::Plan, Report::Planned { engine_version, has_changes, counts, hashes }) => {
+                self.accept_plan(engine_version, has_changes, counts, hashes).await
+            }
+            (Phase::Apply, Report::Applied { counts }) => {
+                // The log has no event for these, and an apply that succeeds has done them all.
+                let planned = run.planned.as_deref().copied().unwrap_or_default();
+                run.applied = Some(Json(Counts {
+                    import: planned.import,
+                    moved: planned.moved,
+                    forget: planned.forget,
+                    ..counts
+                }));
+                queue.step(run, Event::FinishApply).await
+            }
+            (_, Report::Failed { message, counts }) => {
+                run.applied = counts.map(Json);
+                let canceled = "The run was canceled. Whatever it had finished is in the state.";
+                queue.end(run, failure, if failure == Event::Stop { canceled.to_owned() } else { message }).await
+            }
+            (Phase::Apply, Report::Unsaved { message }) => {
+                queue.hold(run);
+                queue.end(run, failure, message).await
+            }
+            (Phase::Apply, Report::Abandoned) => {
+                queue.end(run, failure, "The worker stopped before the apply began. Nothing was changed.").await
+            }
+            _ => Err(Error::conflict("The report does not fit the job.")),
+        }
+    }
+
+    async fn accept_plan(
+        &mut self,
+        engine_version: String,
+        has_changes: bool,
+        counts: Counts,
+        hashes: Option<Hashes>,
+    ) -> Result<()> {
+        let Self { queue, run, .. } = self;
+        if let Some(setup) = &mut run.setup {
+            setup.engine_version = engine_version;
+        }
+        (run.has_changes, run.planned) = (has_changes, Some(Json(counts)));
+        if run.plan_only || !has_changes {
+            return queue.step(run, Event::FinishAtPlan).await;
+        }
+        let stored =
+            async |name| Ok::<_, Error>(artifact(run.id, name).find(queue.tx.db()).await?.map(|blob| blob.sha256));
+        let stored = stored(Artifact::PlanFile)
+            .await?
+            .zip(stored(Artifact::Tree).await?)
+            .map(|(plan, tree)| Hashes { plan, tree });
+        if stored.is_none() || stored != hashes {
+            return queue.end(run, Event::Fail, "The plan's files did not arrive as the worker made them.").await;
+        }
+        run.hashes = hashes.map(Json);
+        queue.step(run, Event::AwaitConfirmation).await?;
+        queue.expire_if_stale(run).await?;
+        if run.auto_apply && run.is_confirmable() {
+            queue.transition(run, Event::Confirm, &Actor::System, Some("Auto-apply is on.".to_owned())).await?;
+        }
+        Ok(())
+    }
+
+    /// The run has already ended, by a force-cancel or because its worker seemed lost. Its status stays.
+    async fn accept_late(&mut self, report: Report) -> Result<()> {
+        let Self { queue, run, .. } = self;
+        outbox::push(&queue.tx, outbox::Event::RunSettled { run: run.id }).await?;
+        let (counts, note) = match (self.phase, report) {
+            (Phase::Apply, Report::Applied { counts }) => {
+                (Some(counts), "The worker came back: the apply had succeeded.")
+            }
+            (Phase::Apply, Report::Failed { counts, .. }) => {
+                (counts, "The worker came back: the apply had stopped and saved.")
+            }
+            (Phase::Apply, Report::Abandoned) => (None, "The worker came back: the apply had not begun."),
+            (Phase::Apply, Report::Unsaved { message }) => {
+                return timeline::record(&queue.tx, run.id, None, &Actor::System, Some(message)).await;
+            }
+            _ => return Ok(()),
+        };
+        run.applied = counts.map(Json);
+        queue.settle(run, note).await
+    }
+
+    /// Nobody is working on the job any longer.
+    pub(super) async fn lose(&mut self) -> Result<()> {
+        let Self { queue, job, run, phase } = self;
+        match (job.started_at, *phase) {
+            (None, _) => job.clone().requeue(&queue.tx).await,
+            (Some(_), Phase::Apply) => {
+                // The row stays, so that the engine can still save and a restarted worker can still deliver.
+                queue.tx.save(&Job { lease_expires_at: None, ..job.clone() }).await?;
+                if run.status.is_final() {
+                    return Ok(());
+                }
+                if job.engine_lock == EngineLock::Released {
+                    return queue.end(run, Event::Fail, "The worker was lost. The engine had saved its state.").await;
+                }
+                queue.hold(run);
+                queue.end(run, Event::Fail, "The worker was lost during the apply.").await
+            }
+            (Some(_), Phase::Plan) if run.status.is_final() => {
+                job.remove(&queue.tx).await?;
+                outbox::push(&queue.tx, outbox::Event::RunSettled { run: run.id }).await
+            }
+            (Some(_), Phase::Plan) if run.cancel_requested_at.is_some() => {
+                job.remove(&queue.tx).await?;
+                queue.step(run, Event::Stop).await
+            }
+            (Some(_), Phase::Plan) if job.losses >= jobs::RETRIES => {
+                let reason = "The plan lost its worker three times.";
+                job.remove(&queue.tx).await?;
+                Log::new(run.id, Phase::Plan).say(queue.app, &queue.tx, &format!("\nError: {reason}")).await?;
+                queue.end(run, Event::Fail, reason).await
+            }
+            (Some(_), Phase::Plan) => {
+                let note = "The worker was lost. The plan starts again.";
+                Job { losses: job.losses + 1, ..job.clone() }.requeue(&queue.tx).await?;
+                Log::new(run.id, Phase::Plan).say(queue.app, &queue.tx, &format!("\n{note}\n")).await?;
+                queue.transition(run, Event::RetryPlan, &Actor::System, Some(note.to_owned())).await
+            }
+        }
+    }
+}

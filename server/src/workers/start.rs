@@ -1,0 +1,105 @@
+//! Starts a claimed job. Once this has committed for an apply, no other worker will ever be given it.
+
+use anyhow::Context;
+use sea_orm::EntityTrait;
+use terrace_model::id::LeaseId;
+use terrace_model::lifecycle::{Event, Phase};
+use terrace_model::variable::Variable;
+use terrace_model::wire::{self, RunJob, Start};
+
+use super::{Leased, presence};
+use crate::jobs::{self, Job};
+use crate::logs::Log;
+use crate::platform::Json;
+use crate::platform::db::{Require, now};
+use crate::runs::Setup;
+use crate::vcs::checkouts;
+use crate::{App, Error, Result, organizations, repositories, variables};
+
+pub async fn start(app: &App, lease: LeaseId, start: Start) -> Result<wire::Job> {
+    let job = super::find(app, lease).await?;
+    if let Some(repository) = job.repository_id {
+        let tx = app.db.begin().await?;
+        // From here on, a request for a checkout gets a new job.
+        repositories::lock(&tx, repository).await?;
+        let job = Job { started_at: Some(now()), ..jobs::lock_leased(&tx, lease).await? };
+        tx.save(&job).await?;
+        let checkout = checkouts::describe(app, &tx, &job, repository).await?;
+        tx.commit().await?;
+        return Ok(wire::Job::Checkout(Box::new(checkout)));
+    }
+    let mut leased = Leased::lock(app, &job).await?;
+    if leased.job.started_at.is_none() {
+        leased.begin(start).await?;
+    }
+    let described = if leased.run.status.is_final() { Err(Error::LeaseLost) } else { Ok(leased.describe().await?) };
+    leased.queue.commit().await?;
+    Ok(wire::Job::Run(Box::new(described?)))
+}
+
+impl Leased<'_> {
+    async fn begin(&mut self, start: Start) -> Result<()> {
+        let event = match self.phase {
+            Phase::Plan => self.fix_inputs().await.map(|()| Event::StartPlan)?,
+            Phase::Apply => self.queue.expire_if_stale(&mut self.run).await.map(|()| Event::StartApply)?,
+        };
+        if self.run.status.is_final() {
+            return Ok(());
+        }
+        (self.job.started_at, self.job.token_digest) = (Some(now()), Some(start.token_digest));
+        self.queue.tx.save(&self.job).await?;
+        self.queue.step(&mut self.run, event).await
+    }
+
+    async fn fix_inputs(&mut self) -> Result<()> {
+        let (app, tx, workspace) = (self.queue.app, &self.queue.tx, &self.queue.workspace);
+        let mut variables = variables::snapshot(app, tx, workspace.id).await?;
+        if let Some(sealed) = &self.run.sealed_overrides {
+            for given in app.keys.open_json::<Vec<Variable>>(sealed)? {
+                let replaced = variables.extract_if(.., |old| old.key == given.key && old.category == given.category);
+                let sensitive = replaced.filter(|old| old.sensitive).count() > 0;
+                variables.push(Variable { sensitive, ..given });
+            }
+        }
+        let worker = self.job.worker_id.context("a leased job has no worker")?;
+        let worker = presence::entity::Entity::find_by_id(worker).require(tx.db()).await?;
+        self.run.plan_attempts += 1;
+        self.run.sealed_variables = Some(app.keys.seal_json(&variables)?);
+        self.run.setup = Some(Json(Setup {
+            engine: workspace.engine,
+            engine_version: workspace.engine_version.clone(),
+            working_directory: workspace.working_directory.clone(),
+            state: workspace.state_id,
+            worker: worker.id,
+            worker_name: worker.name,
+            sandboxed: worker.sandboxed,
+        }));
+        Ok(())
+    }
+
+    async fn describe(&self) -> Result<RunJob> {
+        let Self { queue, run, phase, .. } = self;
+        let (Json(setup), sealed) =
+            run.setup.clone().zip(run.sealed_variables.as_ref()).context("a started run has no inputs")?;
+        let mut variables: Vec<Variable> = queue.app.keys.open_json(sealed)?;
+        variables.retain(|variable| variable.reaches(*phase));
+        let organization = organizations::entity::Entity::find_by_id(queue.workspace.organization_id);
+        Ok(RunJob {
+            run: run.id,
+            phase: *phase,
+            plan_attempt: run.plan_attempts as u32,
+            organization: organization.require(queue.tx.db()).await?.name,
+            workspace: queue.workspace.name.clone(),
+            engine: setup.engine,
+            engine_version: setup.engine_version,
+            working_directory: setup.working_directory,
+            options: run.options.0.clone(),
+            plan_only: run.plan_only,
+            variables,
+            has_state: setup.state.is_some(),
+            reviewed: run.hashes.as_deref().cloned(),
+            log_offset: Log::new(run.id, *phase).rows_length(queue.tx.db()).await?,
+            limits: queue.app.settings.limits,
+        })
+    }
+}

@@ -1,0 +1,64 @@
+use sea_orm::entity::prelude::*;
+use terrace_model::engine::Engine;
+use terrace_model::id::*;
+use terrace_model::wire::Source;
+
+#[derive(Debug, Clone, PartialEq, DeriveEntityModel)]
+#[sea_orm(table_name = "workspaces")]
+pub struct Model {
+    #[sea_orm(primary_key, auto_increment = false)]
+    pub id: WorkspaceId,
+    pub organization_id: OrganizationId,
+    pub project_id: ProjectId,
+    pub name: String,
+    pub description: String,
+    pub engine: Engine,
+    pub engine_version: String,
+    pub working_directory: String,
+    pub auto_apply: bool,
+    /// Whether connecting a repository plans the commit that is already there.
+    pub queue_all_runs: bool,
+    pub repository_id: Option<RepositoryId>,
+    pub branch: String,
+    pub submodules: bool,
+    pub webhook_id: WebhookId,
+    /// Set until the first checkout. A commit that is older than this is no push, and starts no run.
+    pub connected_at: Option<DateTimeUtc>,
+    pub last_commit: Option<String>,
+    pub checkout_error: Option<String>,
+    pub locked_by_user_id: Option<UserId>,
+    pub locked_by_run_id: Option<RunId>,
+    pub lock_reason: String,
+    /// The run whose turn it is.
+    pub active_run_id: Option<RunId>,
+    /// The active run has ended, but the state may lack what it did.
+    pub held: bool,
+    pub latest_run_id: Option<RunId>,
+    pub configuration_id: Option<ConfigurationId>,
+    pub state_id: Option<StateId>,
+    pub run_count: i64,
+    pub state_count: i64,
+    pub resource_count: i64,
+    pub created_at: DateTimeUtc,
+    pub updated_at: DateTimeUtc,
+}
+
+crate::plain_entity!();
+
+impl Model {
+    pub fn is_locked(&self) -> bool {
+        self.locked_by_user_id.is_some() || self.locked_by_run_id.is_some()
+    }
+
+    pub fn is_held_by(&self, run: RunId) -> bool {
+        self.held && self.active_run_id == Some(run)
+    }
+
+    pub fn current_run_id(&self) -> Option<RunId> {
+        self.active_run_id.or(self.latest_run_id)
+    }
+
+    pub(crate) fn source(&self) -> Source {
+        Source { branch: self.branch.clone(), submodules: self.submodules }
+    }
+}

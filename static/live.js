@@ -1,0 +1,70 @@
+// Keeps a page current: on each `changed` event it fetches itself and swaps the regions that differ.
+
+import { logOffsets, showLog } from "./log.js";
+import { showRelativeTimes } from "./time.js";
+
+const RECONNECT_MS = 1000;
+
+/** Each region's markup as the server last sent it. @type {Map<string, string>} */
+const rendered = new Map();
+let isFetching = false;
+let isOutdated = false;
+
+/**
+ * @param {string} address
+ * @returns {void}
+ */
+export function stayLive(address) {
+  for (const region of document.querySelectorAll("[data-live]")) rendered.set(region.id, region.outerHTML);
+  /** @type {EventSource | undefined} */
+  let source;
+  const connect = () => {
+    source?.close();
+    // A browser allows few connections to one server, so a tab that nobody sees gives its own up.
+    if (document.hidden) return;
+    source = new EventSource(`${address}?${logOffsets}`);
+    source.addEventListener("changed", refresh);
+    source.addEventListener("log", ({ data }) => showLog(JSON.parse(data)));
+    source.addEventListener("error", () => {
+      source?.close();
+      setTimeout(connect, RECONNECT_MS);
+    });
+  };
+  document.addEventListener("visibilitychange", connect);
+  connect();
+}
+
+/** @returns {Promise<void>} */
+async function refresh() {
+  isOutdated = true;
+  if (isFetching) return;
+  isFetching = true;
+  while (isOutdated) {
+    isOutdated = false;
+    // If the server is away, the next connection begins with another `changed`.
+    const markup = await fetch(location.href).then((response) => response.text()).catch(() => "");
+    for (const region of new DOMParser().parseFromString(markup, "text/html").querySelectorAll("[data-live]")) swap(region);
+    showRelativeTimes();
+  }
+  isFetching = false;
+}
+
+/**
+ * Replaces a region, and keeps what the person had unfolded, typed and focused in it.
+ * @param {Element} fresh
+ * @returns {void}
+ */
+function swap(fresh) {
+  const old = document.getElementById(fresh.id);
+  if (!old || rendered.get(fresh.id) === fresh.outerHTML) return;
+  rendered.set(fresh.id, fresh.outerHTML);
+  const focused = old.contains(document.activeElement) ? document.activeElement?.id : undefined;
+  old.replaceWith(fresh);
+  for (const before of old.querySelectorAll("details[id], input[id]")) {
+    const after = document.getElementById(before.id);
+    if (before instanceof HTMLDetailsElement && after instanceof HTMLDetailsElement) after.open = before.open;
+    if (before instanceof HTMLInputElement && after instanceof HTMLInputElement) after.value = before.value;
+  }
+  if (fresh.getAttribute("data-unfold") === "true" && old.dataset.unfold !== "true") fresh.parentElement?.setAttribute("open", "");
+  if (focused) document.getElementById(focused)?.focus();
+}

@@ -1,0 +1,9 @@
+import { enableControls } from "./controls.js";
+import { stayLive } from "./live.js";
+import { showRelativeTimes } from "./time.js";
+
+// First, while the page is still as the server wrote it.
+if (document.body.dataset.events) stayLive(document.body.dataset.events);
+enableControls();
+showRelativeTimes();
+setInterval(showRelativeTimes, 30_000);

@@ -1,0 +1,37 @@
+import assert from "node:assert/strict";
+import { chromium } from "playwright-core";
+
+/** What the Rust test has set up. */
+export const facts = JSON.parse(process.env.FACTS);
+
+/** Tells a story, and fails it if a script throws or the content security policy blocks anything. */
+export async function inBrowser(story) {
+  const args = ["--disable-background-networking", "--disable-component-update", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"];
+  const browser = await chromium.launch({ executablePath: facts.chromium, args });
+  const page = await browser.newPage({ baseURL: facts.url, viewport: { width: 1280, height: 800 } });
+  const problems = [];
+  page.setDefaultTimeout(60_000);
+  page.on("pageerror", (error) => problems.push(error.message));
+  page.on("console", (message) => message.text().includes("Content Security Policy") && problems.push(message.text()));
+  page.on("dialog", (dialog) => dialog.accept());
+  try {
+    await story(page);
+    assert.deepEqual(problems, []);
+  } catch (error) {
+    await page.screenshot({ path: `${facts.screenshots}/failure.png`, fullPage: true });
+    throw error;
+  } finally {
+    await browser.close();
+  }
+}
+
+export async function signIn(page) {
+  await page.goto("/");
+  await page.getByLabel("Username or email").fill("admin");
+  await page.getByLabel("Password").fill(facts.password);
+  await press(page, "Sign in");
+}
+
+export const press = (page, name) => page.getByRole("button", { name, exact: true }).click();
+export const follow = (page, name) => page.getByRole("link", { name, exact: true }).click();
+export const sees = (scope, text) => scope.getByText(text).first().waitFor();

@@ -1,0 +1,124 @@
+// Uses every page, and leaves screenshots of each in light, in dark and on a phone.
+
+import assert from "node:assert/strict";
+import axe from "axe-core";
+
+import { facts, follow, inBrowser, press, sees, signIn } from "./support.js";
+
+const LOOKS = { light: ["light", 1280], dark: ["dark", 1280], phone: ["light", 375] };
+const problems = [];
+
+async function inspect(page, name) {
+  await page.waitForLoadState();
+  await page.evaluate(axe.source);
+  for (const [look, [colorScheme, width]] of Object.entries(LOOKS)) {
+    await page.emulateMedia({ colorScheme });
+    await page.setViewportSize({ width, height: 800 });
+    await page.screenshot({ path: `${facts.screenshots}/${name}-${look}.png`, fullPage: true, caret: "initial" });
+    if (await page.evaluate(() => document.documentElement.scrollWidth > innerWidth)) problems.push(`${name} is too wide (${look})`);
+    if (look === "phone") continue;
+    const { violations } = await page.evaluate(() => window.axe.run({ runOnly: ["wcag2a", "wcag2aa"], preload: false }));
+    problems.push(...violations.map(({ id, nodes }) => `${name} (${look}): ${id} in ${nodes[0].html}`));
+  }
+  await page.setViewportSize({ width: 1280, height: 800 });
+}
+
+async function runs(page) {
+  for (const [name, path] of Object.entries(facts.runs)) {
+    await page.goto(path);
+    await page.locator("[data-log=plan] p").first().waitFor({ state: "attached" });
+    await inspect(page, `run-${name}`);
+  }
+  await press(page, "Release workspace");
+  await page.getByText("This workspace is held").waitFor({ state: "detached" });
+  await page.goto(facts.runs.waiting);
+  await follow(page, "1 to create");
+  await page.waitForURL(/action=create/);
+  assert.equal(await page.locator("[id^=change-]").count(), 1);
+  await follow(page, "Runs");
+  await sees(page, "Waiting for run #2 to finish.");
+  await inspect(page, "runs");
+  await follow(page, "New run");
+  await inspect(page, "run-new");
+  await page.getByLabel("Plan only").check();
+  await press(page, "Start run");
+  await sees(page.locator("#run-status"), "Planned");
+}
+
+async function variables(page) {
+  await follow(page, "Variables");
+  await page.getByLabel("Key", { exact: true }).fill("two words");
+  await page.getByLabel("Value", { exact: true }).fill("\nkept\nas typed");
+  await press(page, "Add variable");
+  await sees(page.getByRole("alert"), "two words");
+  await inspect(page, "variables");
+  await page.getByLabel("Key", { exact: true }).fill("motd");
+  await press(page, "Add variable");
+  await follow(page, "Edit motd");
+  assert.equal(await page.getByLabel("Value", { exact: true }).inputValue(), "\nkept\nas typed");
+  await inspect(page, "variable");
+  await press(page, "Delete");
+  await follow(page, "Edit AWS_SECRET_ACCESS_KEY");
+  await page.getByLabel("Description").fill("For the deploy role");
+  await press(page, "Save variable");
+  await sees(page, "For the deploy role");
+  assert.doesNotMatch(await page.content(), /canary-|motd/);
+}
+
+async function states(page) {
+  await follow(page, "States");
+  await inspect(page, "states");
+  await follow(page, "Serial 1");
+  await inspect(page, "state");
+  assert.doesNotMatch(await page.content(), /hunter2/);
+  await press(page, "Reveal password");
+  await sees(page, "hunter2-hunter2");
+  await inspect(page, "output");
+}
+
+async function settings(page) {
+  await follow(page, "Settings");
+  await page.getByLabel("Version").fill("~> 1.6");
+  await press(page, "Save settings");
+  await sees(page, "The settings are saved");
+  await inspect(page, "settings");
+  await page.goto("/app/acme/workspaces/empty");
+  await inspect(page, "workspace-empty");
+  await follow(page, "Settings");
+  await page.getByLabel("Type the workspace's name").fill("empty");
+  await press(page, "Delete workspace");
+  await page.waitForURL("/app/acme/workspaces");
+  await page.goto("/app/acme/workspaces/empty");
+  await sees(page, "Nothing here");
+  await inspect(page, "not-found");
+}
+
+async function account(page) {
+  await page.goto("/app/settings/tokens");
+  await page.getByLabel("What it is for").fill("Nightly pipeline");
+  await press(page, "Create token");
+  await sees(page, /^tru_/);
+  await inspect(page, "tokens");
+  await page.goto("/app/organizations");
+  await inspect(page, "organizations");
+  await page.getByLabel("Name", { exact: true }).fill("second");
+  await press(page, "Create organization");
+  await sees(page, "No workspaces yet");
+  await inspect(page, "workspaces-empty");
+  await follow(page, "New workspace");
+  await inspect(page, "workspace-new");
+  await page.getByLabel("Account").click();
+  await press(page, "Sign out");
+  await page.waitForURL("/sign-in");
+  await inspect(page, "sign-in");
+}
+
+await inBrowser(async (page) => {
+  await signIn(page);
+  await sees(page, "web-shop");
+  await inspect(page, "workspaces");
+  await follow(page, "web-shop");
+  await inspect(page, "workspace");
+  for (const part of [runs, variables, states, settings, account]) await part(page);
+  assert.deepEqual(problems, []);
+});

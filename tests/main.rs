@@ -1,0 +1,28 @@
+//! Black-box tests of the real program, with real engines, databases, git servers and a browser.
+//! Run them with `scripts/test`, which installs what they need.
+
+#![allow(clippy::unwrap_used)]
+
+mod support;
+
+mod stories {
+    mod accounts;
+    mod api;
+    mod backups;
+    mod bad_input;
+    mod browser;
+    mod chaos;
+    mod engines;
+    mod faults;
+    mod git;
+    mod git_servers;
+    mod limits;
+    mod outages;
+    mod queue;
+    mod reviewed_plan;
+    mod sandbox;
+    mod state;
+    mod stopping;
+    mod upkeep;
+    mod workloads;
+}

@@ -1,0 +1,63 @@
+//! The stories in `tests/browser/`, told by a real Chromium.
+
+use crate::support::git::Repository;
+use crate::support::process::{command, succeed};
+use crate::support::site::PASSWORD;
+use crate::support::*;
+
+fn browse(site: &Site, script: &str, mut facts: Value) {
+    (facts["url"], facts["password"], facts["engine"]) =
+        (site.url.clone().into(), PASSWORD.into(), site.setup.engine.into());
+    facts["chromium"] = program("chromium").to_str().into();
+    facts["screenshots"] = format!("{}/screenshots", env!("CARGO_TARGET_TMPDIR")).into();
+    succeed(
+        command("node")
+            .arg(files::tests_directory().join("browser").join(script))
+            .env("FACTS", facts.to_string())
+            .env("HOME", site.path("home")),
+    );
+}
+
+#[test]
+fn a_push_is_watched_confirmed_and_read_in_the_browser() {
+    story(|setup| {
+        let (gate, repository) = (slow::Gate::closed(), Repository::local());
+        let site = Site::start(setup, &["--allow-local-repos", "--git-poll", "300ms", "--sandbox-mount", gate.mount()]);
+        // The apply waits for a line from the pipe, so the log is seen to arrive while it runs.
+        let step = format!(
+            "resource \"terraform_data\" \"step\" {{\n provisioner \"local-exec\" {{ command = \"echo first half; cat {}/gate\" }}\n}}",
+            gate.mount()
+        );
+        workload("hello").with("step.tf", step).write_to(&repository.path());
+        browse(
+            &site,
+            "push_to_apply.js",
+            json!({"repository": repository.url, "clone": repository.path(), "gate": format!("{}/gate", gate.mount())}),
+        );
+    });
+}
+
+#[test]
+fn every_page_works_fits_a_phone_and_is_accessible() {
+    let (mut site, repository) =
+        (Site::start(Setup { engine: "tofu", postgres: false }, &["--allow-local-repos"]), Repository::local());
+    repository.push_old(
+        &workload("providers")
+            .with("secret.tf", "output \"password\" {\n value = \"hunter2-hunter2\"\n sensitive = true\n}"),
+    );
+    let shop = site.workspace_with(json!({"name": "web-shop", "description": "The storefront and its servers.", "vcs-repo": {"identifier": repository.url}}));
+    shop.variable(json!({"key": "AWS_SECRET_ACCESS_KEY", "value": "canary-key", "category": "env", "sensitive": true, "apply-only": true}));
+    let applied = shop.run_with(json!({"message": "Create the shop", "auto-apply": true})).reaches("applied");
+    let waiting = shop.set("release", "2").run_with(json!({"message": "Roll out release 2"})).reaches("planned");
+    shop.run();
+    let failed = site.workspace("billing").upload(&workload("provisioner-fails")).apply().reaches("errored");
+    site.workspace("empty");
+    let (_, lost) = slow::paused(&site);
+    site.server().descendant("apply").signal(nix::sys::signal::Signal::SIGKILL);
+    lost.reaches("errored");
+    browse(
+        &site,
+        "tour.js",
+        json!({"runs": {"applied": applied.page, "waiting": waiting.page, "failed": failed.page, "lost": lost.page}}),
+    );
+}

@@ -1,0 +1,44 @@
+//! Loopback servers that stand in for outside services.
+
+use std::io::{BufRead, BufReader, Write};
+use std::net::{TcpListener, TcpStream};
+use std::sync::{Arc, Mutex};
+
+/// Hands each connection to `serve` on a thread of its own, and returns the port.
+pub fn listen(serve: impl Fn(TcpStream) + Send + Sync + 'static) -> u16 {
+    let (listener, serve) = (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::new(serve));
+    let port = listener.local_addr().unwrap().port();
+    std::thread::spawn(move || {
+        for connection in listener.incoming().flatten() {
+            let serve = serve.clone();
+            std::thread::spawn(move || serve(connection));
+        }
+    });
+    port
+}
+
+pub struct Mock {
+    pub url: String,
+    requests: Arc<Mutex<Vec<String>>>,
+}
+
+impl Mock {
+    /// `answer` gets the path, and gives the status line with any further headers, and the body.
+    pub fn start(answer: impl Fn(&str) -> (String, Vec<u8>) + Send + Sync + 'static) -> Self {
+        let requests = Arc::new(Mutex::new(Vec::new()));
+        let seen = requests.clone();
+        let port = listen(move |mut connection| {
+            let head: Vec<_> =
+                BufReader::new(&connection).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
+            let (status, body) = answer(head[0].split(' ').nth(1).unwrap());
+            seen.lock().unwrap().push(head.join("\n"));
+            let head = format!("HTTP/1.1 {status}\r\nContent-Length: {}\r\nConnection: close\r\n\r\n", body.len());
+            connection.write_all(&[head.into_bytes(), body].concat()).ok();
+        });
+        Self { url: format!("http://127.0.0.1:{port}"), requests }
+    }
+
+    pub fn requests(&self) -> Vec<String> {
+        self.requests.lock().unwrap().clone()
+    }
+}

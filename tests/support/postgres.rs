@@ -1,0 +1,89 @@
+//! A PostgreSQL server of a test's own.
+
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+
+use nix::sys::signal::Signal;
+use tempfile::TempDir;
+
+use super::process::{Process, command, succeed};
+use super::{free_port, program};
+
+/// PostgreSQL refuses to run as root.
+const NOBODY: u32 = 65534;
+
+pub struct Postgres {
+    server: Option<Process>,
+    directory: TempDir,
+    port: u16,
+}
+
+impl Postgres {
+    pub fn create() -> Self {
+        let mut postgres = Self { server: None, directory: tempfile::tempdir().unwrap(), port: free_port() };
+        if nix::unistd::geteuid().is_root() {
+            std::os::unix::fs::chown(postgres.directory.path(), Some(NOBODY), Some(NOBODY)).unwrap();
+        }
+        succeed(postgres.tool("initdb").args([
+            "-D",
+            "data",
+            "-U",
+            "terrace",
+            "-A",
+            "trust",
+            "-E",
+            "UTF8",
+            "--no-sync",
+        ]));
+        postgres.start();
+        postgres
+    }
+
+    pub fn url(&self) -> String {
+        format!("postgres://terrace@127.0.0.1:{}/postgres", self.port)
+    }
+
+    pub fn start(&mut self) {
+        let mut postgres = self.tool("postgres");
+        postgres.args([
+            "-D",
+            "data",
+            "-h",
+            "127.0.0.1",
+            "-k",
+            "",
+            "-p",
+            &self.port.to_string(),
+            "-c",
+            "shared_buffers=32MB",
+        ]);
+        let server = self.server.insert(Process::start(&mut postgres, &self.directory.path().join("postgres.log")));
+        server.says("ready to accept connections");
+    }
+
+    pub fn stop(&mut self) {
+        if let Some(mut server) = self.server.take() {
+            server.signal(Signal::SIGQUIT);
+            server.exits();
+        }
+    }
+
+    pub fn dump(&self) -> String {
+        succeed(self.tool("pg_dump").arg(self.url()))
+    }
+
+    fn tool(&self, name: &str) -> Command {
+        let mut tool = command(program("postgres").with_file_name(name));
+        tool.current_dir(self.directory.path());
+        if nix::unistd::geteuid().is_root() {
+            tool.uid(NOBODY).gid(NOBODY);
+        }
+        tool
+    }
+}
+
+impl Drop for Postgres {
+    fn drop(&mut self) {
+        self.stop();
+    }
+}

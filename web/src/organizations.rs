@@ -1,0 +1,72 @@
+//! Choosing and creating organizations.
+
+use actix_web::web::{Path, Query, ServiceConfig};
+use actix_web::{get, post, routes};
+use askama::Template;
+use serde::Deserialize;
+use terrace_server::access::actions::ReadOrganization;
+use terrace_server::organizations::{self, Organization};
+use terrace_server::platform::paging::PageRequest;
+
+use crate::failure::{Problem, Reply, html, redirect};
+use crate::frame::Frame;
+use crate::request::{Form, Visitor};
+use crate::view::{Pager, Paging};
+
+pub fn routes(config: &mut ServiceConfig) {
+    config.service((home, list, create, enter));
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Fields {
+    name: String,
+    email: String,
+}
+
+#[derive(Template)]
+#[template(path = "organizations.html")]
+struct OrganizationsPage {
+    frame: Frame,
+    organizations: Vec<Organization>,
+    pager: Pager,
+    form: Fields,
+    problem: Problem,
+}
+
+fn path(organization: &Organization) -> String {
+    format!("/app/{}/workspaces", organization.name)
+}
+
+async fn render(visitor: &Visitor, paging: &Paging, form: Fields, problem: Problem) -> Reply {
+    let page = organizations::list(&visitor.app, &visitor.own().await?, paging.of(50)).await?;
+    let (frame, pager) = (visitor.frame("Organizations", None), Pager::new(&page, &[]));
+    Ok(html(problem.status(), &OrganizationsPage { frame, organizations: page.items, pager, form, problem }))
+}
+
+#[routes]
+#[get("/")]
+#[get("/app")]
+async fn home(visitor: Visitor) -> Reply {
+    let own = organizations::list(&visitor.app, &visitor.own().await?, PageRequest::new(None, Some(2))).await?;
+    Ok(redirect(if let [only] = own.items.as_slice() { path(only) } else { "/app/organizations".to_owned() }))
+}
+
+#[get("/app/organizations")]
+async fn list(visitor: Visitor, paging: Query<Paging>) -> Reply {
+    render(&visitor, &paging, Fields { email: visitor.person.email.clone(), ..Fields::default() }, Problem::default())
+        .await
+}
+
+#[post("/app/organizations")]
+async fn create(visitor: Visitor, paging: Query<Paging>, Form(form): Form<Fields>) -> Reply {
+    match organizations::create(&visitor.app, visitor.own().await?, &form.name, &form.email).await {
+        Ok(organization) => Ok(redirect(path(&organization))),
+        Err(error) => render(&visitor, &paging, form, Problem::of(error)?).await,
+    }
+}
+
+#[get("/app/{organization}")]
+async fn enter(visitor: Visitor, name: Path<String>) -> Reply {
+    Ok(redirect(path(visitor.in_organization::<ReadOrganization>(&name).await?.organization())))
+}

@@ -1,0 +1,170 @@
+//! What a handler takes from a request: who is signed in, which workspace is meant, and a form that came from us.
+
+use actix_web::dev::Payload;
+use actix_web::http::Method;
+use actix_web::web::Data;
+use actix_web::{FromRequest, HttpRequest};
+use futures_util::future::LocalBoxFuture;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use terrace_model::id::{Id, kind};
+use terrace_model::secret::Secret;
+use terrace_server::access::actions::ReadWorkspace;
+use terrace_server::access::{Action, Actor, InWorkspace, Permit, Person, Target};
+use terrace_server::accounts::sign_in;
+use terrace_server::platform::body;
+use terrace_server::{App, Error};
+
+use crate::failure::{Failure, Reply};
+
+pub const COOKIE: &str = "terrace_sign_in";
+
+pub struct Visitor {
+    pub app: Data<App>,
+    pub person: Person,
+    pub cookie: Secret,
+}
+
+impl Visitor {
+    pub fn actor(&self) -> Actor {
+        Actor::User(self.person.clone())
+    }
+
+    /// A permit on the visitor's own account.
+    pub async fn own<A: Action<Target = kind::User>>(&self) -> Reply<Permit<A>> {
+        Ok(self.actor().permit(&self.app, self.person.id).await?)
+    }
+
+    pub async fn in_organization<A: Action<Target = kind::Organization>>(&self, name: &str) -> Reply<Permit<A>> {
+        Ok(self.actor().permit_organization(&self.app, name).await?)
+    }
+
+    /// For a live page, which must stop when its visitor signs out.
+    pub async fn is_still_signed_in(&self) -> bool {
+        sign_in::person(&self.app, &self.cookie).await.is_ok()
+    }
+
+    async fn of(request: &HttpRequest) -> Reply<Self> {
+        let (app, cookie) = (app_of(request)?, cookie_of(request).unwrap_or_default());
+        match sign_in::person(&app, &cookie).await {
+            Ok(person) => Ok(Self { app, person, cookie }),
+            Err(Error::Unauthorized) if request.method() == Method::GET => {
+                Err(Failure::SignInFirst(request.uri().to_string()))
+            }
+            Err(Error::Unauthorized) => Err(Failure::SignInFirst("/app".to_owned())),
+            Err(other) => Err(other.into()),
+        }
+    }
+}
+
+/// A visitor on a route under `/app/{organization}/workspaces/{workspace}`.
+pub struct Here {
+    pub visitor: Visitor,
+    pub permit: Permit<ReadWorkspace>,
+}
+
+impl Here {
+    pub fn app(&self) -> &App {
+        &self.visitor.app
+    }
+
+    pub fn path(&self) -> String {
+        format!("/app/{}/workspaces/{}", self.permit.organization().name, self.permit.workspace().name)
+    }
+
+    /// A permit on something that must be in this workspace.
+    pub async fn child<A: Action<Target: Target<Scope = InWorkspace>>>(&self, id: Id<A::Target>) -> Reply<Permit<A>> {
+        let permit = self.visitor.actor().permit::<A>(self.app(), id).await?;
+        Ok(Some(permit).filter(|permit| permit.workspace().id == self.permit.target()).ok_or(Error::NotFound)?)
+    }
+
+    async fn of(request: &HttpRequest) -> Reply<Self> {
+        let (visitor, path) = (Visitor::of(request).await?, request.match_info());
+        let permit =
+            visitor.actor().permit_workspace(&visitor.app, path.query("organization"), path.query("workspace")).await?;
+        Ok(Self { visitor, permit })
+    }
+}
+
+macro_rules! from_request {
+    ($($extractor:ty),*) => {
+        $(impl FromRequest for $extractor {
+            type Error = Failure;
+            type Future = LocalBoxFuture<'static, Reply<Self>>;
+
+            fn from_request(request: &HttpRequest, _: &mut Payload) -> Self::Future {
+                let request = request.clone();
+                Box::pin(async move { Self::of(&request).await })
+            }
+        })*
+    };
+}
+
+from_request!(Visitor, Here);
+
+/// The `{id}` of a route.
+#[derive(Deserialize)]
+pub struct Item<T> {
+    pub id: T,
+}
+
+/// A form from one of our own pages.
+pub struct Form<T>(pub T);
+
+/// For a form that is only a button.
+#[derive(Deserialize)]
+pub struct NoFields {}
+
+#[derive(Deserialize)]
+struct Proof {
+    #[serde(default)]
+    csrf: String,
+}
+
+impl<T: DeserializeOwned> FromRequest for Form<T> {
+    type Error = Failure;
+    type Future = LocalBoxFuture<'static, Reply<Self>>;
+
+    fn from_request(request: &HttpRequest, payload: &mut Payload) -> Self::Future {
+        let (request, payload) = (request.clone(), payload.take());
+        Box::pin(async move {
+            let app = app_of(&request)?;
+            let bytes = body::collect(body::stream(&request, payload, app.settings.limits.request())?).await?;
+            if bytes.contains(&0) || bytes.windows(3).any(|piece| piece == b"%00") {
+                return Err(Error::Malformed("The form contains a NUL character.".to_owned()).into());
+            }
+            // Pages outside `/app` are for people who are not signed in, and so have no token to show.
+            let token_is_good =
+                |cookie| parse::<Proof>(&bytes).is_ok_and(|proof| sign_in::is_form_token(&app, &cookie, &proof.csrf));
+            let needs_token = request.match_pattern().is_none_or(|route| route.starts_with("/app"));
+            if !is_same_origin(&app, &request) || needs_token && !cookie_of(&request).is_none_or(token_is_good) {
+                return Err(Error::Forbidden.into());
+            }
+            Ok(Self(parse(&bytes)?))
+        })
+    }
+}
+
+fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Error> {
+    serde_urlencoded::from_bytes(bytes).map_err(|cause| Error::Malformed(format!("The form is not valid: {cause}.")))
+}
+
+fn is_same_origin(app: &App, request: &HttpRequest) -> bool {
+    let header = |name| request.headers().get(name).map(|value| value.to_str().unwrap_or_default());
+    match (header("sec-fetch-site"), header("origin")) {
+        (Some(site), _) => matches!(site, "same-origin" | "none"),
+        (None, Some(origin)) => {
+            origin == app.base_url(request)
+                || origin.split_once("://").is_some_and(|(_, host)| host == request.connection_info().host())
+        }
+        (None, None) => true,
+    }
+}
+
+fn app_of(request: &HttpRequest) -> Reply<Data<App>> {
+    Ok(request.app_data().cloned().ok_or(Error::NotFound)?)
+}
+
+fn cookie_of(request: &HttpRequest) -> Option<Secret> {
+    request.cookie(COOKIE).map(|cookie| cookie.value().into())
+}

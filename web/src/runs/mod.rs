@@ -1,0 +1,13 @@
+//! The list of runs, starting one, and the live page of each.
+
+mod list;
+mod logs;
+mod review;
+mod start;
+
+use actix_web::web::ServiceConfig;
+
+pub fn routes(config: &mut ServiceConfig) {
+    config.service((list::show, start::blank, start::submit, review::show, review::decide, review::cli_link));
+    config.service((logs::events, logs::download));
+}

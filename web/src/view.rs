@@ -1,0 +1,143 @@
+//! Small things that many templates show.
+
+use serde::Deserialize;
+use serde_json::Value;
+use terrace_model::lifecycle::{PhaseStatus, Status};
+use terrace_model::plan::Action;
+use terrace_server::platform::paging::{Page, PageRequest};
+use terrace_server::runs::{Origin, Run};
+
+/// A tone names both a colour and an icon.
+pub struct Badge {
+    pub tone: &'static str,
+    pub label: &'static str,
+}
+
+pub fn status(status: &Status) -> Badge {
+    let (tone, label) = match status {
+        Status::Fetching => ("busy", "Fetching"),
+        Status::Pending => ("waiting", "Pending"),
+        Status::PlanQueued => ("waiting", "Plan queued"),
+        Status::Planning => ("busy", "Planning"),
+        Status::Planned => ("attention", "Planned"),
+        Status::Confirmed => ("waiting", "Confirmed"),
+        Status::ApplyQueued => ("waiting", "Apply queued"),
+        Status::Applying => ("busy", "Applying"),
+        Status::Applied => ("success", "Applied"),
+        Status::PlannedAndFinished => ("success", "Planned"),
+        Status::Discarded => ("muted", "Discarded"),
+        Status::Errored => ("danger", "Errored"),
+        Status::Canceled => ("muted", "Canceled"),
+    };
+    Badge { tone, label }
+}
+
+pub fn run_badge(run: &Run) -> Badge {
+    match run.status {
+        Status::Planned => Badge { label: "Needs review", ..status(&run.status) },
+        Status::PlannedAndFinished if !run.has_changes => Badge { label: "No changes", ..status(&run.status) },
+        _ => status(&run.status),
+    }
+}
+
+pub fn phase_badge(status: &PhaseStatus) -> Badge {
+    let (tone, label) = match status {
+        PhaseStatus::Pending => ("waiting", "Pending"),
+        PhaseStatus::Queued => ("waiting", "Queued"),
+        PhaseStatus::Running => ("busy", "Running"),
+        PhaseStatus::Finished => ("success", "Finished"),
+        PhaseStatus::Errored => ("danger", "Errored"),
+        PhaseStatus::Canceled => ("muted", "Canceled"),
+        PhaseStatus::Unreachable => ("muted", "Did not run"),
+    };
+    Badge { tone, label }
+}
+
+pub fn run_title(run: &Run) -> &str {
+    run.message.lines().next().unwrap_or(match run.origin {
+        Origin::Api => "Started through the API",
+        Origin::Browser => "Started in the browser",
+        Origin::Push => "Started by a push",
+        Origin::Upload => "Started by an upload",
+    })
+}
+
+/// What sets the run apart from an ordinary plan and apply.
+pub fn run_traits(run: &Run) -> Vec<&'static str> {
+    let options = &run.options;
+    let traits = [
+        (run.plan_only, "Plan only"),
+        (options.destroy, "Destroy"),
+        (options.refresh_only, "Refresh only"),
+        (options.skip_refresh, "No refresh"),
+        (!options.targets.is_empty(), "Targeted"),
+        (run.auto_apply, "Auto-apply"),
+    ];
+    traits.into_iter().filter_map(|(applies, name)| applies.then_some(name)).collect()
+}
+
+/// Its sign in a diff, and its name.
+pub fn action(action: &Action) -> (&'static str, &'static str) {
+    match action {
+        Action::Delete => ("−", "Destroy"),
+        Action::Replace => ("±", "Replace"),
+        Action::Update => ("~", "Update"),
+        Action::Create => ("+", "Create"),
+        Action::Import => ("↓", "Import"),
+        Action::Move => ("→", "Move"),
+        Action::Forget => ("○", "Forget"),
+        Action::Read => ("≡", "Read"),
+    }
+}
+
+pub fn short(sha: &str) -> &str {
+    sha.get(..7).unwrap_or(sha)
+}
+
+pub fn size(bytes: &i64) -> String {
+    bytesize::ByteSize(*bytes as u64).display().si().to_string()
+}
+
+pub fn value(value: &Value) -> String {
+    value.as_str().map_or_else(|| format!("{value:#}"), str::to_owned)
+}
+
+#[derive(Deserialize)]
+pub struct Paging {
+    page: Option<u64>,
+}
+
+impl Paging {
+    pub fn of(&self, size: u64) -> PageRequest {
+        PageRequest::new(self.page, Some(size))
+    }
+}
+
+/// The links under a list.
+pub struct Pager {
+    pub number: u64,
+    pub pages: u64,
+    pub previous: Option<String>,
+    pub next: Option<String>,
+}
+
+impl Pager {
+    /// The links keep the filters that are set.
+    pub fn new<T>(page: &Page<T>, filters: &[(&str, &str)]) -> Self {
+        let link = |number: u64| {
+            let number = number.to_string();
+            let set = filters.iter().copied().filter(|(_, value)| !value.is_empty());
+            format!(
+                "?{}",
+                serde_urlencoded::to_string(set.chain([("page", number.as_str())]).collect::<Vec<_>>())
+                    .unwrap_or_default()
+            )
+        };
+        Self {
+            number: page.request.number,
+            pages: page.pages(),
+            previous: page.previous().map(link),
+            next: page.next().map(link),
+        }
+    }
+}

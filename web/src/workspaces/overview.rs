@@ -1,0 +1,48 @@
+use actix_web::get;
+use askama::Template;
+use terrace_server::platform::paging::PageRequest;
+use terrace_server::repositories::{self, Remote};
+use terrace_server::runs::{self, Listed};
+use terrace_server::states::output::{self, Output};
+use terrace_server::workspaces;
+
+use crate::failure::{Reply, page};
+use crate::frame::{Frame, Header};
+use crate::request::Here;
+use crate::{live, view};
+
+#[derive(Template)]
+#[template(path = "workspaces/overview.html")]
+struct OverviewPage {
+    frame: Frame,
+    header: Header,
+    runs: Vec<Listed>,
+    outputs: Vec<Output>,
+    remote: Option<Remote>,
+}
+
+#[get("/app/{organization}/workspaces/{workspace}")]
+pub async fn show(here: Here) -> Reply {
+    let ((frame, header), permit) = (here.frame("overview", "Overview").await?, &here.permit);
+    let runs = runs::list(here.app(), &permit.also()?, &[], PageRequest::new(None, Some(5))).await?.items;
+    page(&OverviewPage {
+        frame,
+        header,
+        runs,
+        outputs: output::current(here.app(), &permit.also()?).await?,
+        remote: remote(&here).await?,
+    })
+}
+
+pub async fn remote(here: &Here) -> Reply<Option<Remote>> {
+    Ok(repositories::of(here.app(), &here.permit, std::slice::from_ref(here.permit.workspace()))
+        .await?
+        .into_values()
+        .next())
+}
+
+#[get("/app/{organization}/workspaces/{workspace}/events")]
+pub async fn events(here: Here) -> Reply {
+    let changes = workspaces::watch(here.app(), &here.permit);
+    Ok(live::respond(here.visitor, live::changes(changes)))
+}

@@ -1,0 +1,195 @@
+//! A cached bare copy of one remote.
+
+use std::collections::HashMap;
+use std::net::{SocketAddr, ToSocketAddrs};
+use std::path::Path;
+use std::sync::OnceLock;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, anyhow, bail};
+use git2::{
+    AutotagOption, CertificateCheckStatus, Cred, CredentialType, Direction, FetchOptions, Oid, Remote, RemoteCallbacks,
+    Repository,
+};
+use sha2::{Digest, Sha256};
+use terrace_model::git::{self, Credential, RemoteUrl, Transport};
+use terrace_model::outbound::OutboundRule;
+use terrace_model::wire::CheckoutJob;
+use url::{Host, Url};
+
+use super::http;
+
+const FETCH_TIME: Duration = Duration::from_secs(1800);
+
+/// Sets libgit2's process-wide options.
+#[allow(unsafe_code)]
+pub fn prepare_library() -> anyhow::Result<()> {
+    static PREPARED: OnceLock<Result<(), git2::Error>> = OnceLock::new();
+    // SAFETY: these calls must not race with other use of libgit2. They happen once, before any job is taken.
+    let prepared = PREPARED.get_or_init(|| unsafe {
+        // The `insteadOf` rules and proxies of whoever runs the worker would bypass the outbound rule.
+        for level in [git2::ConfigLevel::System, git2::ConfigLevel::XDG, git2::ConfigLevel::Global] {
+            git2::opts::set_search_path(level, "")?;
+        }
+        // The check guards against hooks and configured commands, and libgit2 runs none.
+        git2::opts::set_verify_owner_validation(false)?;
+        git2::opts::set_server_connect_timeout_in_milliseconds(15_000)?;
+        git2::opts::set_server_timeout_in_milliseconds(60_000)?;
+        git2::transport::register("http", http::transport)?;
+        git2::transport::register("https", http::transport)
+    });
+    prepared.as_ref().copied().map_err(|cause| anyhow!("Cannot set up git: {cause}"))
+}
+
+pub struct Mirror<'a> {
+    pub job: &'a CheckoutJob,
+    pub cache: &'a Path,
+    pub url: RemoteUrl,
+    pub repository: Repository,
+}
+
+pub struct Listing {
+    pub default_branch: Option<String>,
+    pub branches: HashMap<String, Oid>,
+}
+
+impl<'a> Mirror<'a> {
+    /// The caller has locked the cache.
+    pub fn open(job: &'a CheckoutJob, cache: &'a Path, url: RemoteUrl) -> anyhow::Result<Self> {
+        if url.transport() == Transport::File && !(job.allow_local && job.url.transport() == Transport::File) {
+            bail!(
+                "{url} is on the worker's own disk. That needs --allow-local-repos, and a repository that is local too."
+            );
+        }
+        let path = cache.join(&hex::encode(Sha256::digest(url.to_string()))[..16]);
+        let files =
+            walkdir::WalkDir::new(&path).into_iter().filter_entry(|entry| entry.file_name() != "objects").flatten();
+        // A worker that was killed leaves its lock files behind.
+        for stale in files.filter(|file| file.path().extension().is_some_and(|extension| extension == "lock")) {
+            std::fs::remove_file(stale.path())?;
+        }
+        let repository = Repository::open_bare(&path).or_else(|_| Repository::init_bare(&path))?;
+        Ok(Self { job, cache, url, repository })
+    }
+
+    pub fn list(&self) -> anyhow::Result<Listing> {
+        self.with_remote(|remote, callbacks| {
+            let connection = remote.connect_auth(Direction::Fetch, Some(callbacks), None)?;
+            let branch = |name: &[u8]| Some(str::from_utf8(name).ok()?.strip_prefix("refs/heads/")?.to_owned());
+            let heads =
+                connection.list()?.iter().filter_map(|head| Some((branch(head.name().as_bytes())?, head.oid())));
+            let branches: HashMap<_, _> = heads.collect();
+            // A bare repository's HEAD often names `master` while only `main` was pushed.
+            let only = || branches.keys().next().filter(|_| branches.len() == 1).cloned();
+            let default_branch = connection.default_branch().ok().and_then(|name| branch(&name)).or_else(only);
+            Ok(Listing { default_branch, branches })
+        })
+    }
+
+    /// The branch may have moved since it was listed, and then its newer tip is the one.
+    pub fn branch_tip(&self, branch: &str, listed: Oid) -> anyhow::Result<git2::Commit<'_>> {
+        // One name for each branch, so that `a` and a later `a/b` do not collide in the cache.
+        let local = format!("refs/tips/{}", hex::encode(Sha256::digest(branch)));
+        if self.repository.refname_to_id(&local).ok() != Some(listed) {
+            self.fetch(&[&format!("+refs/heads/{branch}:{local}")])?;
+        }
+        Ok(self.repository.find_reference(&local)?.peel_to_commit()?)
+    }
+
+    pub fn commit(&self, id: Oid) -> anyhow::Result<git2::Commit<'_>> {
+        if self.repository.find_commit(id).is_err() {
+            self.fetch(&["+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"])?;
+        }
+        if self.repository.find_commit(id).is_err() {
+            // On no branch, it can still be asked for by name where the server allows that.
+            drop(self.fetch(&[&id.to_string()]));
+        }
+        self.repository
+            .find_commit(id)
+            .ok()
+            .with_context(|| format!("The commit {id} is not in the repository {}.", self.url))
+    }
+
+    fn fetch(&self, refspecs: &[&str]) -> anyhow::Result<()> {
+        self.with_remote(|remote, mut callbacks| {
+            let deadline = Instant::now() + FETCH_TIME;
+            callbacks.transfer_progress(move |_| Instant::now() < deadline);
+            let mut options = FetchOptions::new();
+            options.remote_callbacks(callbacks).download_tags(AutotagOption::None).update_fetchhead(false);
+            remote.fetch(refspecs, Some(options.prune(git2::FetchPrune::On)), None)
+        })
+    }
+
+    fn with_remote<T>(
+        &self,
+        work: impl FnOnce(&mut Remote, RemoteCallbacks) -> Result<T, git2::Error>,
+    ) -> anyhow::Result<T> {
+        let credential =
+            if self.job.url.same_server(self.url.url()) { &self.job.credential } else { &Credential::None };
+        let connect = || {
+            let mut remote = self.repository.remote_anonymous(&self.address()?)?;
+            let _session = http::Session::enter(&self.url, credential, &self.job.outbound);
+            work(&mut remote, ssh_callbacks(credential)).map_err(|cause| anyhow!("{}", cause.message()))
+        };
+        connect().with_context(|| format!("Cannot read the repository {}", self.url))
+    }
+
+    /// An SSH server is named by the address that passed the outbound rule, so that it is not resolved again.
+    fn address(&self) -> anyhow::Result<String> {
+        let url = self.url.url();
+        if self.url.transport() != Transport::Ssh {
+            return Ok(url.to_string());
+        }
+        let addresses = permitted_addresses(url, &self.job.outbound)?;
+        let address = addresses.iter().min_by_key(|address| address.is_ipv6()).context("the host has no address")?;
+        let user = Some(url.username()).filter(|user| !user.is_empty()).unwrap_or("git");
+        Ok(match (self.url.remote_path(), address) {
+            (path, _) if path.starts_with('/') => format!("ssh://{user}@{address}{path}"),
+            (path, SocketAddr::V4(address)) => format!("{user}@{}:{path}", address.ip()),
+            (path, SocketAddr::V6(address)) => format!("{user}@[{}]:{path}", address.ip()),
+        })
+    }
+}
+
+pub fn permitted_addresses(url: &Url, rule: &OutboundRule) -> anyhow::Result<Vec<SocketAddr>> {
+    let port = url.port_or_known_default().unwrap_or(22);
+    let addresses: Vec<_> = match url.host().context("the URL has no host")? {
+        Host::Domain(name) => {
+            (name, port).to_socket_addrs().with_context(|| format!("the host {name} was not found"))?.collect()
+        }
+        Host::Ipv4(address) => vec![(address, port).into()],
+        Host::Ipv6(address) => vec![(address, port).into()],
+    };
+    let (permitted, blocked): (Vec<_>, Vec<_>) =
+        addresses.into_iter().partition(|address| rule.check(address.ip()).is_ok());
+    if permitted.is_empty() {
+        blocked.iter().try_for_each(|address| rule.check(address.ip()))?;
+    }
+    Ok(permitted)
+}
+
+fn ssh_callbacks(credential: &Credential) -> RemoteCallbacks<'_> {
+    let (key, pinned) = match credential {
+        Credential::SshKey { private_key, host_keys } => (Some(private_key), host_keys.as_slice()),
+        Credential::None | Credential::Token { .. } => (None, [].as_slice()),
+    };
+    let (mut callbacks, mut untried) = (RemoteCallbacks::new(), key);
+    callbacks.certificate_check(move |certificate, _| {
+        let offered = git::fingerprint(certificate.as_hostkey().and_then(|host| host.hostkey()).unwrap_or_default());
+        if pinned.contains(&offered) {
+            return Ok(CertificateCheckStatus::CertificateOk);
+        }
+        Err(git2::Error::from_str(&format!(
+            "the server's host key, {offered}, is not one that this workspace pins. If it is the right one, add it."
+        )))
+    });
+    callbacks.credentials(move |_, user, allowed| {
+        match untried.take().filter(|_| allowed.contains(CredentialType::SSH_MEMORY)) {
+            Some(key) => Cred::ssh_key_from_memory(user.unwrap_or("git"), None, key.expose(), None),
+            None => {
+                Err(git2::Error::from_str("the server refused the SSH key. It must have access, and no passphrase."))
+            }
+        }
+    });
+    callbacks
+}

@@ -1,0 +1,87 @@
+//! A checkout job: looks at a repository's branches, and packs each tip that the server does not have.
+
+mod fetch;
+mod http;
+mod pack;
+
+use std::fs::File;
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::Context;
+pub use fetch::prepare_library;
+use terrace_model::git::Commit;
+use terrace_model::wire::{CheckoutJob, Found, Report, Tip, Want};
+
+use self::fetch::{Listing, Mirror};
+use crate::client::Lease;
+use crate::{Worker, blocking};
+
+pub async fn perform(worker: &Arc<Worker>, lease: &Lease, job: CheckoutJob) -> Report {
+    let cache = worker.work_dir.repository(job.repository);
+    let checking_out = async {
+        let (tips, archives): (Vec<_>, Vec<_>) = blocking(move || look(&job, &cache)).await?.into_iter().unzip();
+        for (index, archive) in archives.iter().enumerate() {
+            if let Some(archive) = archive {
+                lease.upload_archive(index, archive).await?;
+            }
+        }
+        anyhow::Ok(tips)
+    };
+    match worker.drain.overdue.run_until_cancelled(checking_out).await {
+        Some(Ok(tips)) => Report::CheckedOut { tips },
+        Some(Err(error)) => Report::Failed { message: plain(&format!("{error:#}")), counts: None },
+        None => Report::Abandoned,
+    }
+}
+
+fn look(job: &CheckoutJob, cache: &Path) -> anyhow::Result<Vec<(Tip, Option<File>)>> {
+    if job.wants.is_empty() {
+        return Ok(Vec::new());
+    }
+    std::fs::create_dir_all(cache).context("Cannot write to the worker's disk")?;
+    // A checkout whose lease was lost may still be running.
+    let lock = File::open(cache)?;
+    lock.lock()?;
+    let mirror = Mirror::open(job, cache, job.url.clone())?;
+    let listing = mirror.list()?;
+    let tip = |want: &Want| {
+        let (found, archive) =
+            take(&mirror, &listing, want).unwrap_or_else(|error| (Found::Unusable(plain(&format!("{error:#}"))), None));
+        (Tip { source: want.source.clone(), found }, archive)
+    };
+    Ok(job.wants.iter().map(tip).collect())
+}
+
+fn take(mirror: &Mirror, listing: &Listing, want: &Want) -> anyhow::Result<(Found, Option<File>)> {
+    let url = &mirror.url;
+    let branch = match want.source.branch.as_str() {
+        "" => listing
+            .default_branch
+            .clone()
+            .with_context(|| format!("The repository {url} has no default branch. Push a commit, or name a branch."))?,
+        named => named.to_owned(),
+    };
+    let listed = *listing
+        .branches
+        .get(&branch)
+        .with_context(|| format!("The branch {branch} is not in the repository {url}."))?;
+    if want.known_commit == Some(listed.to_string()) {
+        return Ok((Found::Unchanged, None));
+    }
+    let commit = mirror.branch_tip(&branch, listed)?;
+    let archive = pack::commit(mirror, &commit, want.source.submodules)?;
+    let described = Commit {
+        sha: commit.id().to_string(),
+        branch,
+        summary: plain(&String::from_utf8_lossy(commit.summary_bytes().unwrap_or_default())),
+        author: plain(&String::from_utf8_lossy(commit.author().name_bytes())),
+        committed_at: chrono::DateTime::from_timestamp(commit.time().seconds(), 0).unwrap_or_default(),
+    };
+    Ok((Found::Packed(described), Some(archive)))
+}
+
+/// A remote chooses these texts, and the server stores and shows them.
+fn plain(text: &str) -> String {
+    text.chars().map(|c| if c.is_control() { ' ' } else { c }).take(1000).collect::<String>().trim().to_owned()
+}

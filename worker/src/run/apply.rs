@@ -1,0 +1,86 @@
+//! Applies exactly the plan that was reviewed, and makes sure that its state leaves the worker.
+
+use std::fs::File;
+use std::io::{ErrorKind, Seek};
+use std::path::Path;
+
+use anyhow::{anyhow, bail};
+use nix::sys::signal::Signal;
+use terrace_model::wire::{Artifact, Hashes, Report};
+
+use super::command::Command;
+use super::{Context, Setback, inputs, open_regular};
+use crate::Worker;
+use crate::client::Lease;
+use crate::engines::Installed;
+use crate::job_dir::Journal;
+use crate::supervisor::{Exit, Outcome};
+
+pub const COMMAND: &str = "apply";
+
+pub async fn download_reviewed(context: &Context<'_>, tree: &Path, plan: &Path) -> anyhow::Result<()> {
+    let lease = context.lease;
+    let (tree, plan) =
+        tokio::try_join!(lease.download(Artifact::Tree, tree), lease.download(Artifact::PlanFile, plan))?;
+    if context.job.reviewed != Some(Hashes { plan, tree }) {
+        bail!("The stored plan is not the one that was reviewed. Nothing was applied.");
+    }
+    Ok(())
+}
+
+pub async fn perform(context: &Context<'_>, engine: &Installed) -> anyhow::Result<Report> {
+    let title = context.job.engine.title();
+    context.say(&format!("Applying with {title} {} on {}", engine.version, context.worker.config.name))?;
+    // The tree has all that `init` made except the providers.
+    if context.journal.open_working_directory()?.exists(".terraform.lock.hcl") {
+        let arguments = ["-input=false", "-no-color", "-get=false", "-lockfile=readonly"];
+        Command::new(context, engine, "init", &arguments).expect(&[0]).await?;
+    }
+    // The engine's lock calls tell the server whether it has saved. Ephemeral variables are not in the plan.
+    let mut apply = Command::new(context, engine, COMMAND, &["-input=false", "-json", "-lock=true"]);
+    apply.arguments.extend(inputs::variable_arguments(context));
+    apply.arguments.push(apply.mounts.plan_file(context));
+    apply.mounts.plan.writable = false;
+    let (outcome, stopped) = apply.run().await?;
+    judge(outcome, stopped)
+}
+
+/// The counts of a success are filled in from the log.
+pub fn judge(outcome: Option<Outcome>, stopped: Option<anyhow::Error>) -> anyhow::Result<Report> {
+    let unsaved =
+        |how: String| Err(Setback::Unsaved(format!("The engine {how}, so it may not have saved its state.")).into());
+    let Some(Outcome { exit, excess, .. }) = outcome else { return unsaved("was killed".to_owned()) };
+    match exit {
+        Exit::Code(0) => Ok(Report::Applied { counts: Default::default() }),
+        // An interrupt kills an engine outright only in its first instant, before it has done anything.
+        _ if exit == Exit::Code(1) || exit == Exit::Signal(Signal::SIGINT as i32) => Err(excess
+            .map(|excess| anyhow!(excess))
+            .or(stopped)
+            .unwrap_or_else(|| Setback::Engine(COMMAND.to_owned()).into())),
+        Exit::Code(code) => unsaved(format!("crashed with exit code {code}")),
+        Exit::Signal(signal) => unsaved(format!("was killed by signal {signal}")),
+    }
+}
+
+/// Uploads `errored.tfstate`, if there is one. If the server will not take it, it is kept, and this says where.
+pub async fn deliver_errored_state(
+    worker: &Worker,
+    lease: &Lease,
+    journal: &Journal,
+) -> anyhow::Result<Option<String>> {
+    let mut state =
+        match journal.open_working_directory().and_then(|directory| open_regular(&directory, "errored.tfstate")) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+            opened => opened?,
+        };
+    let Err(refusal) = lease.upload(Artifact::ErroredState, &state).await else { return Ok(None) };
+    let path = worker.work_dir.undelivered_state(journal.run);
+    let mut kept = File::create(&path)?;
+    state.rewind()?;
+    std::io::copy(&mut state, &mut kept)?;
+    kept.sync_all()?;
+    let message =
+        format!("The state could not be saved. {refusal} It is on {} at {}.", worker.config.name, path.display());
+    tracing::error!("{}: {message}", journal.run);
+    Ok(Some(message))
+}

@@ -1,0 +1,132 @@
+//! What an engine is given besides its configuration: directories, a CLI configuration, variables and an environment.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde_json::json;
+use terrace_model::hcl;
+use terrace_model::variable::{Category, Variable};
+use terrace_model::wire::VARIABLES_DIR;
+
+use super::Context;
+use crate::sandbox::Mount;
+
+/// Never resolved: the CLI configuration maps it to the server. A plan stores it, so it is the same on every worker.
+pub const HOST: &str = "terrace.internal";
+pub const PLAN_FILE: &str = "tfplan";
+pub const ENGINE_DIR: &str = "/terrace/bin";
+const CLI_CONFIG: &str = "cli.tfrc";
+
+/// The paths inside a sandbox are fixed, because a plan stores them.
+pub struct Mounts {
+    pub tree: Mount,
+    pub input: Mount,
+    pub plan: Mount,
+    pub scratch: Mount,
+    pub providers: Option<Mount>,
+}
+
+impl Mounts {
+    pub fn of(context: &Context) -> Self {
+        Self {
+            tree: Mount::writable(&context.journal.tree, "/terrace/run"),
+            input: Mount::read_only(context.dir.path("input"), "/terrace/input"),
+            plan: Mount::writable(context.dir.path("plan"), "/terrace/plan"),
+            scratch: Mount::writable(context.dir.path("scratch"), "/tmp"),
+            providers: context
+                .worker
+                .config
+                .provider_dir
+                .as_ref()
+                .map(|path| Mount::read_only(path, "/terrace/providers")),
+        }
+    }
+
+    /// The directories that belong to this job.
+    pub fn own(&self) -> [&Mount; 4] {
+        [&self.tree, &self.input, &self.plan, &self.scratch]
+    }
+
+    pub fn plan_file(&self, context: &Context) -> String {
+        context.worker.sandbox.inside(&self.plan).join(PLAN_FILE).display().to_string()
+    }
+}
+
+pub fn write(context: &Context) -> anyhow::Result<()> {
+    let mounts = Mounts::of(context);
+    fs::write(mounts.input.source.join(CLI_CONFIG), cli_config(context, &mounts))?;
+    fs::create_dir(mounts.input.source.join(VARIABLES_DIR))?;
+    for (name, variable) in variable_files(context) {
+        let value = variable.value.expose();
+        let text = if variable.hcl {
+            hcl::assignment(&variable.key, value)
+        } else {
+            json!({&variable.key: value}).to_string()
+        };
+        fs::write(mounts.input.source.join(name), text)?;
+    }
+    Ok(())
+}
+
+pub fn variable_arguments(context: &Context) -> Vec<String> {
+    let input = Mounts::of(context).input;
+    let input = context.worker.sandbox.inside(&input);
+    variable_files(context).map(|(name, _)| format!("-var-file={}", input.join(name).display())).collect()
+}
+
+/// One file each, because the engine quotes a whole line of the file when a value is wrong.
+fn variable_files<'a>(context: &'a Context) -> impl Iterator<Item = (PathBuf, &'a Variable)> {
+    let variables = context.job.variables.iter().filter(|variable| variable.category == Category::Terraform);
+    variables.enumerate().map(|(index, variable)| {
+        let extension = if variable.hcl { "tfvars" } else { "tfvars.json" };
+        (Path::new(VARIABLES_DIR).join(format!("{index}.{extension}")), variable)
+    })
+}
+
+pub fn environment(context: &Context, mounts: &Mounts, temporary: &Path) -> BTreeMap<String, String> {
+    let (job, sandbox) = (&context.job, &context.worker.sandbox);
+    let path = match sandbox.is_on() {
+        true => format!("{ENGINE_DIR}:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"),
+        false => std::env::var("PATH").unwrap_or_default(),
+    };
+    let defaults = [("PATH", path), ("LANG", "C.UTF-8".to_owned()), ("CHECKPOINT_DISABLE", "1".to_owned())];
+    let own = job.variables.iter().filter(|variable| variable.category == Category::Env);
+    let own = own.map(|variable| (variable.key.as_str(), variable.value.expose().to_owned()));
+    let fixed = [
+        ("HOME", sandbox.inside(&mounts.scratch).display().to_string()),
+        ("TMPDIR", temporary.display().to_string()),
+        ("TF_CLI_CONFIG_FILE", sandbox.inside(&mounts.input).join(CLI_CONFIG).display().to_string()),
+        ("TF_FORCE_LOCAL_BACKEND", "1".to_owned()),
+        ("TF_IN_AUTOMATION", "1".to_owned()),
+        ("TF_INPUT", "0".to_owned()),
+        ("TERRACE_RUN_ID", job.run.to_string()),
+        ("TERRACE_RUN_PHASE", job.phase.to_string()),
+    ];
+    defaults.into_iter().chain(own).chain(fixed).map(|(key, value)| (key.to_owned(), value)).collect()
+}
+
+fn cli_config(context: &Context, mounts: &Mounts) -> String {
+    let api = json!(format!("{}/api/v2/", context.worker.server.base_url()));
+    let mut config = format!(
+        "host \"{HOST}\" {{\n  services = {{ \"tfe.v2\" = {api}, \"tfe.v2.1\" = {api}, \"state.v2\" = {api} }}\n}}\n\
+         credentials \"{HOST}\" {{\n  token = \"{}\"\n}}\n",
+        context.token.expose()
+    );
+    if let Some(mirror) = &mounts.providers {
+        let (path, mirrored) =
+            (json!(context.worker.sandbox.inside(mirror)), json!(mirrored_providers(&mirror.source)));
+        config += &format!(
+            "provider_installation {{\n  filesystem_mirror {{\n    path = {path}\n  }}\n  direct {{\n    exclude = {mirrored}\n  }}\n}}\n"
+        );
+    }
+    config
+}
+
+/// Both of the engines' mirror layouts begin `HOST/NAMESPACE/TYPE`. For these, no registry is asked.
+fn mirrored_providers(mirror: &Path) -> Vec<String> {
+    let directories = walkdir::WalkDir::new(mirror).follow_links(true).min_depth(3).max_depth(3).into_iter().flatten();
+    let addresses = directories.filter(|entry| entry.file_type().is_dir());
+    let addresses = addresses.filter_map(|entry| Some(entry.path().strip_prefix(mirror).ok()?.to_str()?.to_owned()));
+    addresses.filter(|address| !address.starts_with('.') && !address.contains("/.")).collect()
+}
