@@ -104,8 +104,8 @@ impl FirstError {
             if self.text.is_empty() && is_error {
                 (self.text, self.complete) = (entry.text, is_event);
             } else if !self.text.is_empty() {
-                // A plain-text error runs on until the next one.
-                self.complete = is_event || is_error || self.text.len() > Self::MAX_CHARS;
+                // In plain text the first error may only announce the others, so it runs on through them.
+                self.complete = is_event || self.text.len() > Self::MAX_CHARS;
                 if !self.complete && !entry.text.is_empty() {
                     self.text += &format!("\n{}", entry.text);
                 }
@@ -138,7 +138,7 @@ mod tests {
     fn the_first_error_is_kept_whole_in_either_format() {
         let mut plain = FirstError::default();
         plain.watch(b"Initializing\nError: First\n\n  on main.tf\nError: Second\nmore\n");
-        assert_eq!(plain.text().unwrap(), "Error: First\n  on main.tf");
+        assert_eq!(plain.text().unwrap(), "Error: First\n  on main.tf\nError: Second\nmore");
         let mut events = FirstError::default();
         events.watch(format!("{DIAGNOSTIC}\nafter\n").as_bytes());
         assert!(events.text().unwrap().ends_with("Fix it."));

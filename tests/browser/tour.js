@@ -29,8 +29,10 @@ async function runs(page) {
     await page.locator("[data-log=plan] p").first().waitFor({ state: "attached" });
     await inspect(page, `run-${name}`);
   }
+  await page.goto(facts.runs.lost);
   await press(page, "Release workspace");
-  await page.getByText("This workspace is held").waitFor({ state: "detached" });
+  await page.waitForURL("/app/acme/workspaces/slow");
+  assert.doesNotMatch(await page.content(), /is held/);
   await page.goto(facts.runs.waiting);
   await follow(page, "1 to create");
   await page.waitForURL(/action=create/);

@@ -146,7 +146,11 @@ fn every_route_is_closed_to_strangers() {
                 "{method} {route}"
             );
             if route.contains('{') {
-                let answer = if method == "GET" { their_pages.get(&path) } else { their_pages.submit(&path, &[]) };
+                let answer = if method == "GET" {
+                    their_pages.get(&path)
+                } else {
+                    their_pages.submit(&path, &[("change", "lock"), ("decision", "cancel")])
+                };
                 assert_eq!(answer.status, 404, "{method} {route}");
             }
             if method == "POST" {

@@ -137,23 +137,11 @@ fn an_apply_only_variable_never_reaches_a_plan() {
         workspace
             .variable(json!({"key": "WRITE_KEY", "value": "for-writing", "category": "env", "apply-only": true}))
             .env("READ_KEY", "for-reading");
-        let seen_by_plan = r#"resource "terraform_data" "plan_saw" {
-          lifecycle {
-            precondition {
-              condition     = strcontains(file("/proc/self/environ"), "READ_KEY") && strcontains(file("/proc/self/environ"), "WRITE_KEY") == strcontains(file("/proc/self/environ"), "PHASE=apply")
-              error_message = "The plan has the wrong keys."
-            }
-          }
-        }"#;
-        let run = workspace
-            .upload(&provisioning("echo key is $WRITE_KEY").with("plan.tf", seen_by_plan))
-            .run()
-            .reaches("planned");
-        run.act("discard").ok();
-        assert_has(
-            &workspace.upload(&provisioning("echo key is $WRITE_KEY")).apply().reaches("applied").log("apply"),
-            "key is for-writing",
-        );
+        let seen_by_plan = r#"output "keys" { value = join(" ", regexall("[A-Z]+_KEY", file("/proc/self/environ"))) }"#;
+        let plan = workspace.upload(&config(seen_by_plan)).run().would_change("+0 ~0 -0");
+        assert_eq!(plan.summary()["outputs"][0]["after"]["text"], r#""READ_KEY""#);
+        let applied = workspace.upload(&provisioning("echo key is $WRITE_KEY")).apply().reaches("applied");
+        assert_has(&applied.log("apply"), "key is for-writing");
     });
 }
 

@@ -64,7 +64,7 @@ fn providers_come_from_the_mirror() {
             .filter(|change| change["forces_replacement"] == true)
             .map(|change| text(&change["path"]))
             .collect();
-        assert_eq!(forcing, ["triggers", "keepers.release"]);
+        assert_eq!(forcing, ["triggers.inventory", "keepers.release"]);
 
         // The engine's exit code says that there is something to apply, though every count is zero.
         workspace.set("release", "1").run_with(json!({"refresh-only": true})).confirm("+0 ~0 -0").reaches("applied");
@@ -115,7 +115,7 @@ fn no_secret_shows_anywhere() {
             shown.extend(["", "/logs/plan", "/logs/apply"].map(|rest| pages.read(&format!("{}{rest}", run.page))));
             shown.extend([run.log("plan"), run.log("apply"), run.summary().to_string(), run.attributes().to_string()]);
         }
-        assert_has(&pages.read(&second.page), "output.db.password");
+        assert_has(&pages.read(&second.page), "<dt>output</dt>");
         let generated = text(&workspace.outputs()["generated"]);
         for secret in ["canary-", &generated] {
             shown.iter().for_each(|text| assert_lacks(text, secret));

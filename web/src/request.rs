@@ -137,7 +137,10 @@ impl<T: DeserializeOwned> FromRequest for Form<T> {
             let token_is_good =
                 |cookie| parse::<Proof>(&bytes).is_ok_and(|proof| sign_in::is_form_token(&app, &cookie, &proof.csrf));
             let needs_token = request.match_pattern().is_none_or(|route| route.starts_with("/app"));
-            if !is_same_origin(&app, &request) || needs_token && !cookie_of(&request).is_none_or(token_is_good) {
+            if needs_token && cookie_of(&request).is_none() {
+                return Err(Failure::SignInFirst("/app".to_owned()));
+            }
+            if !is_same_origin(&app, &request) || needs_token && !cookie_of(&request).is_some_and(token_is_good) {
                 return Err(Error::Forbidden.into());
             }
             Ok(Self(parse(&bytes)?))

@@ -1,5 +1,6 @@
 //! A cached bare copy of one remote.
 
+use std::cell::Cell;
 use std::collections::HashMap;
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::Path;
@@ -8,8 +9,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, anyhow, bail};
 use git2::{
-    AutotagOption, CertificateCheckStatus, Cred, CredentialType, Direction, FetchOptions, Oid, Remote, RemoteCallbacks,
-    Repository,
+    AutotagOption, CertificateCheckStatus, Cred, Direction, FetchOptions, Oid, Remote, RemoteCallbacks, Repository,
 };
 use sha2::{Digest, Sha256};
 use terrace_model::git::{self, Credential, RemoteUrl, Transport};
@@ -129,7 +129,9 @@ impl<'a> Mirror<'a> {
         let connect = || {
             let mut remote = self.repository.remote_anonymous(&self.address()?)?;
             let _session = http::Session::enter(&self.url, credential, &self.job.outbound);
-            work(&mut remote, ssh_callbacks(credential)).map_err(|cause| anyhow!("{}", cause.message()))
+            let objection = Cell::new(None);
+            let outcome = work(&mut remote, ssh_callbacks(credential, &objection));
+            outcome.map_err(|cause| anyhow!(objection.take().unwrap_or_else(|| cause.message().to_owned())))
         };
         connect().with_context(|| format!("Cannot read the repository {}", self.url))
     }
@@ -168,10 +170,15 @@ pub fn permitted_addresses(url: &Url, rule: &OutboundRule) -> anyhow::Result<Vec
     Ok(permitted)
 }
 
-fn ssh_callbacks(credential: &Credential) -> RemoteCallbacks<'_> {
+/// libgit2 replaces a callback's message with a vaguer one, so it is also left in `objection`.
+fn ssh_callbacks<'a>(credential: &'a Credential, objection: &'a Cell<Option<String>>) -> RemoteCallbacks<'a> {
     let (key, pinned) = match credential {
         Credential::SshKey { private_key, host_keys } => (Some(private_key), host_keys.as_slice()),
         Credential::None | Credential::Token { .. } => (None, [].as_slice()),
+    };
+    let object = move |message: &str| {
+        objection.set(Some(message.to_owned()));
+        git2::Error::from_str(message)
     };
     let (mut callbacks, mut untried) = (RemoteCallbacks::new(), key);
     callbacks.certificate_check(move |certificate, _| {
@@ -179,17 +186,11 @@ fn ssh_callbacks(credential: &Credential) -> RemoteCallbacks<'_> {
         if pinned.contains(&offered) {
             return Ok(CertificateCheckStatus::CertificateOk);
         }
-        Err(git2::Error::from_str(&format!(
-            "the server's host key, {offered}, is not one that this workspace pins. If it is the right one, add it."
-        )))
+        Err(object(&format!("the host key, {offered}, is not one that this workspace pins. If it is right, add it.")))
     });
-    callbacks.credentials(move |_, user, allowed| {
-        match untried.take().filter(|_| allowed.contains(CredentialType::SSH_MEMORY)) {
-            Some(key) => Cred::ssh_key_from_memory(user.unwrap_or("git"), None, key.expose(), None),
-            None => {
-                Err(git2::Error::from_str("the server refused the SSH key. It must have access, and no passphrase."))
-            }
-        }
+    callbacks.credentials(move |_, user, _| match untried.take() {
+        Some(key) => Cred::ssh_key_from_memory(user.unwrap_or("git"), None, key.expose(), None),
+        None => Err(object("the server refused the SSH key. It must have access, and no passphrase.")),
     });
     callbacks
 }

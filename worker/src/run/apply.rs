@@ -33,8 +33,8 @@ pub async fn perform(context: &Context<'_>, engine: &Installed) -> anyhow::Resul
     context.say(&format!("Applying with {title} {} on {}", engine.version, context.worker.config.name))?;
     // The tree has all that `init` made except the providers.
     if context.journal.open_working_directory()?.exists(".terraform.lock.hcl") {
-        let arguments = ["-input=false", "-no-color", "-get=false", "-lockfile=readonly"];
-        Command::new(context, engine, "init", &arguments).expect(&[0]).await?;
+        // The plan has its own copy of the lock file, and the engine applies it with no other providers.
+        Command::new(context, engine, "init", &["-input=false", "-no-color", "-get=false"]).expect(&[0]).await?;
     }
     // The engine's lock calls tell the server whether it has saved. Ephemeral variables are not in the plan.
     let mut apply = Command::new(context, engine, COMMAND, &["-input=false", "-json", "-lock=true"]);

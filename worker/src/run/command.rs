@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{BufReader, Write};
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::process::ChildStdin;
 use std::time::Duration;
@@ -62,12 +63,14 @@ impl<'a> Command<'a> {
         let (launch, mounts) = self.launch(short.as_ref().map_or(Path::new("/tmp"), |directory| directory.path()));
         let (worker, dir, name) = (context.worker.clone(), context.dir.clone(), self.name);
         let (mut child, mut control) = blocking(move || {
-            let outcome = File::create_new(dir.outcome(name))?;
+            let (log, outcome) = (dir.append_to_log()?, File::create_new(dir.outcome(name))?);
             outcome.lock()?;
+            // Takes its space now, so that a full disk cannot keep the supervisor from reporting.
+            outcome.write_all_at(&[b' '; 1024], 0)?;
             if name == apply::COMMAND {
                 dir.sync()?;
             }
-            let mut child = worker.sandbox.spawn_supervisor(&mounts, outcome, dir.append_to_log()?)?;
+            let mut child = worker.sandbox.spawn_supervisor(&mounts, outcome, log)?;
             let mut control = child.stdin.take().context("the supervisor has no input")?;
             tell(&mut control, &launch);
             Ok((child, control))

@@ -20,7 +20,8 @@ pub struct Bubblewrap {
     bwrap: PathBuf,
     /// What every run sees besides the system.
     mounts: Vec<Mount>,
-    hidden: Vec<PathBuf>,
+    /// Each with whether it is a directory, which cannot be asked once mounts are staged.
+    hidden: Vec<(PathBuf, bool)>,
     /// Set when the worker is root. Started as root, the sandbox would still be the host's root.
     pub user: Option<u32>,
 }
@@ -36,7 +37,11 @@ impl Bubblewrap {
         let sandbox = Self {
             bwrap: bwrap.canonicalize()?,
             mounts: isolation.mounts.iter().cloned().chain([Mount::read_only(program, PROGRAM_INSIDE)]).collect(),
-            hidden: isolation.hidden.iter().filter_map(|path| path.canonicalize().ok()).collect(),
+            hidden: isolation
+                .hidden
+                .iter()
+                .filter_map(|path| Some((path.canonicalize().ok()?, path.is_dir())))
+                .collect(),
             user: nix::unistd::geteuid().is_root().then_some(isolation.user),
         };
         sandbox.try_out().map_err(|cause| {
@@ -97,26 +102,22 @@ impl Bubblewrap {
         for (mount, source) in mounts.iter().zip(sources) {
             add(if mount.writable { "--bind" } else { "--ro-bind" }, &[source, &mount.target]);
         }
-        for (hidden, inside) in self.exposed(mounts) {
-            if hidden.is_dir() {
-                add("--tmpfs", &[&inside])
-            } else {
-                add("--ro-bind", &[Path::new("/dev/null"), &inside])
-            }
+        for (inside, is_directory) in self.exposed(mounts) {
+            if is_directory { add("--tmpfs", &[&inside]) } else { add("--ro-bind", &[Path::new("/dev/null"), &inside]) }
         }
         add("--", &[Path::new(PROGRAM_INSIDE)]);
         arguments
     }
 
-    /// The hidden paths that some mount would show, with where it would show them.
-    fn exposed(&self, mounts: &[&Mount]) -> Vec<(&Path, PathBuf)> {
+    /// Where the mounts would show hidden paths, and whether each is a directory.
+    fn exposed(&self, mounts: &[&Mount]) -> Vec<(PathBuf, bool)> {
         let system = PROGRAMS.iter().map(|path| (Path::new(path), Path::new(path)));
         let shown: Vec<_> = system.chain(mounts.iter().map(|mount| (&*mount.source, &*mount.target))).collect();
-        let is_outermost = |path: &&PathBuf| !self.hidden.iter().any(|other| other != *path && path.starts_with(other));
+        let is_nested = |path: &PathBuf| self.hidden.iter().any(|(other, _)| other != path && path.starts_with(other));
         let mut exposed = Vec::new();
-        for hidden in self.hidden.iter().filter(is_outermost) {
+        for (hidden, is_directory) in self.hidden.iter().filter(|(path, _)| !is_nested(path)) {
             for (source, target) in &shown {
-                exposed.extend(hidden.strip_prefix(source).map(|rest| (hidden.as_path(), target.join(rest))));
+                exposed.extend(hidden.strip_prefix(source).map(|rest| (target.join(rest), *is_directory)));
             }
         }
         exposed
