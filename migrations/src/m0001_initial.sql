@@ -92,6 +92,7 @@ CREATE TABLE workspaces (
     lock_reason TEXT NOT NULL,
     active_run_id TEXT,
     held BOOLEAN NOT NULL,
+    restored BOOLEAN NOT NULL,
     latest_run_id TEXT,
     configuration_id TEXT,
     state_id TEXT,

@@ -39,6 +39,12 @@ text_enum! {
     }
 }
 
+/// The answer to `GET hello`.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Welcome {
+    pub lease: std::time::Duration,
+}
+
 /// `PUT leases/{id}`. The worker chooses the id, so a repeated claim finds the same job.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Claim {
@@ -176,6 +182,8 @@ pub struct Tip {
 pub enum Found {
     Unchanged,
     Packed(Commit),
-    /// The repository answered, but this branch is missing or cannot be packed.
+    /// The repository answered, but has no such branch.
+    Missing(String),
+    /// The branch is there, but cannot be fetched or packed.
     Unusable(String),
 }

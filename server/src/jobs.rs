@@ -17,7 +17,13 @@ pub const RETRIES: i32 = 2;
 
 terrace_model::text_enum! {
     /// An apply's engine locks before it changes anything, and unlocks only after its last save went through.
-    pub enum EngineLock { NotTaken, Taken, Released }
+    pub enum EngineLock {
+        NotTaken,
+        Taken,
+        Released,
+        /// The job came from a backup, which may lack saves that the engine knows went through.
+        Unknown,
+    }
 }
 
 pub mod entity {

@@ -12,7 +12,7 @@ use support::process::{Process, command};
 use support::workspace::bare_state;
 use support::*;
 
-const PAIRS: usize = 21;
+const PAIRS: usize = 15;
 const MB: f64 = 1e6;
 
 fn main() {
@@ -44,12 +44,12 @@ fn plans(postgres: bool) {
     for (engine, name) in
         ["tofu", "terraform"].into_iter().flat_map(|engine| [(engine, "hello"), (engine, "providers")])
     {
-        let mut site = Site::empty(Setup { engine, postgres }, &[]);
+        let site = Site::start(Setup { engine, postgres }, &[]);
         // The worker would otherwise take the newest version that it finds, and the bare run the first.
         let version =
             process::succeed(command(program(engine)).args(["version", "-json"]).env("CHECKPOINT_DISABLE", "1"));
-        let version = serde_json::from_str::<Value>(&version).unwrap()["terraform_version"].take();
-        site = site.open();
+        let version = text(&serde_json::from_str::<Value>(&version).unwrap()["terraform_version"]);
+
         let (workspace, files) =
             (site.workspace_with(json!({"name": name, "terraform-version": version})), workload(name));
         workspace.upload(&files);

@@ -191,3 +191,48 @@ fn a_backup_refuses_a_damaged_blob_and_leaves_no_file() {
         assert!(!site.path("backup.tar").exists());
     });
 }
+
+#[test]
+fn after_a_restore_a_commit_that_may_have_been_applied_waits_for_a_person() {
+    story(|setup| {
+        let flags = ["--allow-local-repos", "--git-poll", "300ms"];
+        let (site, repository) = (Site::start(setup, &flags), git::Repository::local());
+        let workspace = site.workspace_with(
+            json!({"name": "automatic", "auto-apply": true, "vcs-repo": {"identifier": repository.url}}),
+        );
+        repository.push(&workload("hello"), "Before the backup");
+        workspace.run_number(1).reaches("applied");
+        let backup = backup_of(&site);
+        repository.push(&workload("checks"), "After the backup");
+        workspace.run_number(2).reaches("applied");
+
+        let mut heir = heir_of(&site, setup);
+        heir.admin(&["restore", &backup]).unwrap();
+        heir.flags = flags.map(str::to_owned).to_vec();
+        heir.serve();
+        let restored = Workspace { api: heir.api.clone(), ..workspace };
+        let again = restored.run_number(2).reaches("planned");
+        assert_has(&heir.pages().read(&again.page), "Auto-apply is paused");
+        again.confirm("+1 ~0 -1").reaches("applied");
+        repository.push(&workload("hello"), "After the restore");
+        restored.run_number(3).reaches("applied");
+    });
+}
+
+#[test]
+fn a_worker_from_before_a_restore_delivers_its_state_but_does_not_release_the_workspace() {
+    story(|setup| {
+        let mut site = Site::start(setup, &["--workers", "0"]);
+        let mut worker = site.worker("survivor", &[]);
+        let (workspace, run) = slow::paused(&site);
+        let (backup, mut heir) = (backup_of(&site), heir_of(&site, setup));
+        site.kill();
+        heir.admin(&["restore", &backup]).unwrap();
+        heir.url.clone_from(&site.url);
+        heir.serve();
+        slow::resume(&mut worker);
+        run.is_noted("the backup may lack what it saved");
+        assert_eq!(workspace.resources(), slow::FINISHED);
+        assert!(workspace.is_held());
+    });
+}

@@ -184,3 +184,18 @@ fn a_state_that_the_server_will_not_take_stays_on_the_worker() {
         assert!(workspace.is_held());
     });
 }
+
+#[test]
+fn a_worker_that_has_lost_its_record_of_an_apply_cannot_release_the_workspace() {
+    story(|setup| {
+        let site = Site::start(setup, &["--workers", "0"]);
+        let mut worker = site.worker("forgetful", &[]);
+        let (workspace, run) = slow::paused(&site);
+        worker.kill_with_descendants();
+        let job = site.path("forgetful/runs").read_dir().unwrap().next().unwrap().unwrap();
+        std::fs::remove_file(job.path().join("journal.json")).unwrap();
+        let _restarted = site.worker("forgetful", &[]);
+        run.fails_with("lost its record");
+        assert!(workspace.is_held());
+    });
+}

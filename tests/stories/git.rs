@@ -153,3 +153,20 @@ fn a_redirect_gets_no_token_and_obeys_the_outbound_rule() {
         assert_lacks(&elsewhere.requests().concat(), "authorization");
     });
 }
+
+#[test]
+fn a_commit_that_could_not_be_packed_at_first_is_still_no_push() {
+    story_per_database(|setup| {
+        let (site, repository) = (Site::start(setup, POLLING), Repository::local());
+        repository.add_submodule("gone", "../gone.git", &"1".repeat(40));
+        let old = repository.push_old(&workload("hello"));
+        let remote = json!({"identifier": repository.url, "ingress-submodules": true});
+        let workspace = site.workspace_with(json!({"name": "careful", "auto-apply": true, "vcs-repo": remote}));
+        let error =
+            eventually("the error", || workspace.attributes()["vcs-repo"]["last-error"].as_str().map(str::to_owned));
+        assert_has(&error, "Cannot fetch the submodule gone");
+        workspace.update(json!({"vcs-repo": {"ingress-submodules": false}}));
+        has_seen(&workspace, &old);
+        assert!(workspace.runs().is_empty());
+    });
+}

@@ -285,3 +285,24 @@ fn a_full_disk_on_a_worker_fails_runs_clearly_and_loses_no_state() {
         assert_eq!(workspace.resources(), slow::FINISHED);
     });
 }
+
+#[test]
+fn a_connection_that_silently_dies_does_not_cost_the_lease() {
+    story(|setup| {
+        let (site, renewals) = (Site::start(setup, &["--workers", "0", "--lease", "6s"]), Arc::new(Mutex::new(None)));
+        let counted = renewals.clone();
+        let proxy = Proxy::judging(&site.url, move |request, _| match counted.lock().unwrap().as_mut() {
+            Some(count) if request.ends_with("/renew") => {
+                *count += 1;
+                if *count == 1 { Fate::Stall } else { Fate::Pass }
+            }
+            _ => Fate::Pass,
+        });
+        let mut worker = site.worker_via(&proxy.url, "remote", &[]);
+        let (_, run) = slow::paused(&site);
+        *renewals.lock().unwrap() = Some(0);
+        wait_until("renewals to go on", || *renewals.lock().unwrap() >= Some(4));
+        slow::resume(&mut worker);
+        run.reaches("applied");
+    });
+}

@@ -156,3 +156,20 @@ fn a_worker_without_bubblewrap_refuses_to_start_and_names_the_fix() {
     let refusal = outcome(&mut worker, "").unwrap_err();
     assert_has(&refusal, "Install the bubblewrap package, or pass --sandbox none");
 }
+
+#[test]
+fn a_file_that_a_plan_leaves_is_never_recovered_as_state() {
+    story(|setup| {
+        let gate = Gate::closed();
+        let mut site = Site::start(setup, &["--sandbox-mount", gate.mount()]);
+        let workspace = site.workspace("planted");
+        let run = workspace.upload(&gate.before(provisioning("exit 3"))).apply();
+        site.server().descendant("plan");
+        // Written from outside, where code that runs during the plan would write it.
+        let job = site.path("data/work/runs").read_dir().unwrap().next().unwrap().unwrap();
+        std::fs::write(job.path().join("tree/errored.tfstate"), bare_state(9, "forged").to_string()).unwrap();
+        gate.let_through();
+        run.fails_with("local-exec provisioner error");
+        assert_eq!(workspace.resources(), ["step!"]);
+    });
+}

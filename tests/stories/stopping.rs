@@ -82,3 +82,21 @@ fn an_engine_that_cannot_save_gets_one_signal_and_dies_only_by_force() {
         assert!(workspace.is_held() && worker.exits().success());
     });
 }
+
+#[test]
+fn a_force_cancel_reaches_an_engine_that_an_earlier_worker_started() {
+    story(|setup| {
+        let site = Site::start(setup, &["--workers", "0", "--force-cancel-after", "1ms"]);
+        let proxy = Proxy::to(&site.url);
+        let mut first = site.worker_via(&proxy.url, "restarted", &[]);
+        let (workspace, run) = slow::paused(&site);
+        proxy.refuse(|request| request.ends_with("/state-versions").then_some("503 Service Unavailable"));
+        first.kill();
+        let _second = site.worker_via(&proxy.url, "restarted", &[]);
+        run.logs("apply", "Interrupt");
+        run.act("cancel").ok();
+        wait_until("the force-cancel to be taken", || run.act("force-cancel").status == 202);
+        run.is_noted("killed by signal 9");
+        assert!(workspace.is_held() && first.descendants().is_empty());
+    });
+}

@@ -10,6 +10,8 @@ use super::http::listen;
 pub enum Fate {
     Pass,
     Drop,
+    /// It never arrives, and the connection stays open.
+    Stall,
 }
 
 type Judge = dyn Fn(&str, &str) -> Fate + Send + Sync;
@@ -99,8 +101,10 @@ fn copy(mut from: &TcpStream, mut to: &TcpStream, inspect: impl Fn(&[u8]) -> Fat
     let mut buffer = vec![0; 64 * 1024];
     to.set_nodelay(true).ok();
     while let Ok(count @ 1..) = from.read(&mut buffer) {
-        if matches!(inspect(&buffer[..count]), Fate::Drop) || to.write_all(&buffer[..count]).is_err() {
-            break;
+        match inspect(&buffer[..count]) {
+            Fate::Pass if to.write_all(&buffer[..count]).is_ok() => {}
+            Fate::Stall => {}
+            Fate::Pass | Fate::Drop => break,
         }
     }
     [from, to].into_iter().for_each(|connection| drop(connection.shutdown(Shutdown::Both)));

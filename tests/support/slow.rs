@@ -58,6 +58,13 @@ impl Gate {
         std::fs::rename(self.0.path().join("plain"), self.pipe()).unwrap();
     }
 
+    /// For the plan that is waiting now, and all later ones.
+    pub fn let_through(&self) {
+        let mut waiting = std::fs::OpenOptions::new().write(true).open(self.pipe()).unwrap();
+        self.open();
+        std::io::Write::write_all(&mut waiting, b"open").unwrap();
+    }
+
     fn pipe(&self) -> PathBuf {
         self.0.path().join("gate")
     }

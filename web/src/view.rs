@@ -90,6 +90,11 @@ pub fn action(action: &Action) -> (&'static str, &'static str) {
     }
 }
 
+/// Drift has already happened, and must not read like something that the plan will do.
+pub fn drift(action: &Action) -> &'static str {
+    if *action == Action::Delete { "Was deleted" } else { "Has changed" }
+}
+
 pub fn short(sha: &str) -> &str {
     sha.get(..7).unwrap_or(sha)
 }

@@ -15,7 +15,7 @@ use serde::de::DeserializeOwned;
 use sha2::{Digest, Sha256};
 use terrace_model::id::LeaseId;
 use terrace_model::secret::Secret;
-use terrace_model::wire::{self, Artifact, Claim, Directive, Job, JobKind, Report, Start};
+use terrace_model::wire::{self, Artifact, Claim, Directive, Job, JobKind, Report, Start, Welcome};
 use tokio::io::AsyncWriteExt;
 use tokio_util::io::ReaderStream;
 use url::Url;
@@ -53,6 +53,8 @@ pub struct Server {
     uploads: Client,
     url: Url,
     token: Secret,
+    /// Short enough that a connection which has silently died does not cost the lease.
+    renewal_patience: Duration,
 }
 
 #[derive(Clone)]
@@ -70,15 +72,18 @@ impl Server {
             if matches!(url.host_str(), Some("127.0.0.1" | "[::1]" | "localhost")) { client.no_proxy() } else { client }
         };
         let (calls, uploads) = (client().read_timeout(PATIENCE).build()?, client().timeout(UPLOAD_TIME).build()?);
-        Ok(Self { calls, uploads, url, token })
+        Ok(Self { calls, uploads, url, token, renewal_patience: PATIENCE })
     }
 
     pub fn base_url(&self) -> &str {
         self.url.as_str().trim_end_matches('/')
     }
 
-    pub async fn greet(&self) -> Result<()> {
-        persist(|| send(self.request(&self.calls, Method::GET, "hello"))).await.map(drop)
+    pub async fn greet(&mut self) -> Result<()> {
+        let asking =
+            || async { Ok(send(self.request(&self.calls, Method::GET, "hello")).await?.json::<Welcome>().await?) };
+        self.renewal_patience = persist(asking).await?.lease * 2 / 5;
+        Ok(())
     }
 
     pub fn lease(&self, id: LeaseId) -> Lease {
@@ -103,7 +108,8 @@ impl Lease {
     }
 
     pub async fn renew(&self, seen: Directive) -> Result<Directive> {
-        self.call(Method::POST, "/renew", &seen).await
+        let request = || self.request(Method::POST, "/renew").json(&seen).timeout(self.server.renewal_patience);
+        persist(|| async { Ok(send(request()).await?.json().await?) }).await
     }
 
     pub async fn write_log(&self, offset: u64, bytes: Bytes) -> Result<()> {

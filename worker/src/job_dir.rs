@@ -6,7 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
-use terrace_model::id::RunId;
+use terrace_model::id::{ObjectId, RunId};
 use terrace_model::lifecycle::Phase;
 
 #[derive(Clone)]
@@ -51,6 +51,11 @@ impl JobDir {
         self.path(&format!("{command}.outcome"))
     }
 
+    /// The named pipe on which that supervisor listens.
+    pub fn control(&self, command: &str) -> PathBuf {
+        self.path(&format!("{command}.control"))
+    }
+
     pub fn write_journal(&self, journal: &Journal) -> io::Result<()> {
         let mut file = tempfile::NamedTempFile::new_in(&self.0)?;
         file.write_all(&serde_json::to_vec(journal)?)?;
@@ -79,21 +84,48 @@ impl JobDir {
     }
 }
 
-/// A run may leave directories that not even their owner may enter or change.
-pub fn remove_tree(path: &Path) -> io::Result<()> {
-    match fs::remove_dir_all(path) {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
-        Err(error) if error.kind() == ErrorKind::PermissionDenied => {
-            let mut closed = vec![path.to_owned()];
-            while let Some(directory) = closed.pop() {
-                fs::set_permissions(&directory, Permissions::from_mode(0o700))?;
-                let entries = fs::read_dir(directory)?.flatten();
-                closed.extend(
-                    entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir())).map(|entry| entry.path()),
-                );
+/// A run may leave directories that not even their owner may enter, or that are nested deeper than a path or a
+/// stack can go. So each is opened up, and its own directories are moved to the top before it is removed.
+pub fn remove_tree(root: &Path) -> io::Result<()> {
+    let open_up = |directory: &Path| fs::set_permissions(directory, Permissions::from_mode(0o700));
+    match open_up(root) {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(()),
+        opened => opened?,
+    }
+    let mut waiting = vec![root.to_owned()];
+    while let Some(directory) = waiting.pop() {
+        for entry in fs::read_dir(&directory)?.collect::<io::Result<Vec<_>>>()? {
+            if entry.file_type()?.is_dir() {
+                let top = root.join(ObjectId::generate().to_string());
+                open_up(&entry.path()).and_then(|()| fs::rename(entry.path(), &top))?;
+                waiting.push(top);
+            } else {
+                fs::remove_file(entry.path())?;
             }
-            fs::remove_dir_all(path)
         }
-        other => other,
+        if directory != root {
+            fs::remove_dir(directory)?;
+        }
+    }
+    fs::remove_dir(root)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_tree_goes_however_deep_and_closed_it_is_and_its_links_are_not_followed() {
+        let (parent, outside) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+        fs::write(outside.path().join("kept"), "").unwrap();
+        let mut deepest = cap_std::fs::Dir::open_ambient_dir(parent.path(), cap_std::ambient_authority()).unwrap();
+        for _ in 0..5000 {
+            deepest.create_dir("d").unwrap();
+            deepest = deepest.open_dir("d").unwrap();
+        }
+        deepest.symlink_contents(outside.path(), "link").unwrap();
+        fs::set_permissions(parent.path().join("d/d"), Permissions::from_mode(0o0)).unwrap();
+        remove_tree(&parent.path().join("d")).unwrap();
+        assert_eq!([&parent, &outside].map(|directory| directory.path().read_dir().unwrap().count()), [0, 1]);
     }
 }

@@ -13,7 +13,6 @@ pub mod supervisor;
 mod work_dir;
 
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use anyhow::Context;
 pub use engines::Releases;
@@ -71,6 +70,7 @@ impl Worker {
         }
         let work_dir = work_dir::WorkDir::open(&config.work_dir)?;
         config.isolation.hidden.push(work_dir.root().to_owned());
+        work_dir.prune_repositories()?;
         checkout::prepare_library()?;
         Ok(Self {
             server: client::Server::new(url, token)?,
@@ -84,7 +84,7 @@ impl Worker {
 
     /// Works until it is drained.
     pub async fn run(self) -> anyhow::Result<()> {
-        slots::run(Arc::new(self)).await
+        slots::run(self).await
     }
 }
 

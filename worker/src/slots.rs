@@ -17,13 +17,13 @@ const CHECKOUT_SLOTS: usize = 2;
 /// How long interrupted engines get to save before the worker leaves them to their supervisors.
 const SAVING_TIME: Duration = Duration::from_secs(120);
 
-pub async fn run(worker: Arc<Worker>) -> anyhow::Result<()> {
+pub async fn run(mut worker: Worker) -> anyhow::Result<()> {
     match worker.drain.begun.run_until_cancelled(worker.server.greet()).await {
         Some(greeted) => greeted?,
         None => return Ok(()),
     }
     tracing::info!("Worker {} is taking jobs from {}", worker.config.name, worker.server.base_url());
-    let mut tasks = JoinSet::new();
+    let (worker, mut tasks) = (Arc::new(worker), JoinSet::new());
     for lease in worker.work_dir.unfinished()? {
         tasks.spawn(resume(worker.clone(), lease));
     }
@@ -82,11 +82,11 @@ async fn perform(worker: &Arc<Worker>, lease: &Lease) -> anyhow::Result<()> {
 /// Delivers what an earlier life of this worker left behind.
 async fn resume(worker: Arc<Worker>, id: LeaseId) -> anyhow::Result<()> {
     let (lease, dir) = (worker.server.lease(id), worker.work_dir.job(id));
-    let _heartbeat = Heartbeat::start(lease.clone());
+    let heartbeat = Heartbeat::start(lease.clone());
     let resuming = async {
         let report = match worker.work_dir.kept_report(id) {
             Some(report) => report,
-            None => run::recover(&worker, &lease, &dir).await?,
+            None => run::recover(&worker, &lease, &heartbeat, &dir).await?,
         };
         conclude(&worker, &lease, dir, report).await
     };
@@ -99,14 +99,17 @@ async fn resume(worker: Arc<Worker>, id: LeaseId) -> anyhow::Result<()> {
 
 /// The files go first, so that a run that has ended has none. The report waits on disk meanwhile.
 async fn conclude(worker: &Worker, lease: &Lease, dir: JobDir, report: Report) -> anyhow::Result<()> {
-    worker
-        .work_dir
-        .keep_report(lease.id, &report)
-        .unwrap_or_else(|error| tracing::warn!("Cannot keep a report: {error}"));
+    let is_kept = worker.work_dir.keep_report(lease.id, &report).is_ok();
+    if !is_kept {
+        // Then the files are all that a restarted worker could tell the outcome from.
+        lease.finish(&report).await?;
+    }
     blocking(move || dir.remove())
         .await
         .unwrap_or_else(|error| tracing::error!("Cannot remove a job's files: {error:#}"));
-    lease.finish(&report).await?;
+    if is_kept {
+        lease.finish(&report).await?;
+    }
     worker.work_dir.forget_report(lease.id);
     Ok(())
 }

@@ -4,12 +4,13 @@ use std::collections::BTreeSet;
 use std::fs::{self, DirBuilder, File};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::{Context, anyhow};
 use terrace_model::id::{LeaseId, RepositoryId, RunId, WorkerId};
 use terrace_model::wire::Report;
 
-use crate::job_dir::JobDir;
+use crate::job_dir::{JobDir, remove_tree};
 
 const RUNS: &str = "runs";
 const REPORTS: &str = "reports";
@@ -17,6 +18,7 @@ const TREES: &str = "trees";
 const REPOSITORIES: &str = "repositories";
 const ENGINES: &str = "engines";
 const UNDELIVERED: &str = "undelivered";
+const KEEP_UNUSED_CACHES: Duration = Duration::from_secs(7 * 24 * 3600);
 
 pub struct WorkDir {
     root: PathBuf,
@@ -67,8 +69,18 @@ impl WorkDir {
     }
 
     /// Where a state goes that the server would not take. Only a person deletes it.
-    pub fn undelivered_state(&self, run: RunId) -> PathBuf {
-        self.root.join(UNDELIVERED).join(format!("{run}.tfstate"))
+    pub fn undelivered(&self) -> PathBuf {
+        self.root.join(UNDELIVERED)
+    }
+
+    /// Removes the caches of repositories that have not been looked at for a long time.
+    pub fn prune_repositories(&self) -> std::io::Result<()> {
+        for cache in fs::read_dir(self.root.join(REPOSITORIES))?.flatten() {
+            if cache.metadata()?.modified()?.elapsed().is_ok_and(|unused| unused > KEEP_UNUSED_CACHES) {
+                remove_tree(&cache.path())?;
+            }
+        }
+        Ok(())
     }
 
     pub fn unfinished(&self) -> std::io::Result<BTreeSet<LeaseId>> {

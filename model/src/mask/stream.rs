@@ -11,17 +11,27 @@ const MAX_LINE: usize = 4 * 1024 * 1024;
 pub struct LogFilter {
     masker: Masker,
     unfinished: Vec<u8>,
+    is_skipping: bool,
 }
 
 impl LogFilter {
     pub fn new(masker: Masker) -> Self {
-        Self { masker, unfinished: Vec::new() }
+        Self { masker, unfinished: Vec::new(), is_skipping: false }
+    }
+
+    /// Drops the current line up to its end, for after a jump that may have cut a secret in two.
+    pub fn skip_line(&mut self) {
+        (self.unfinished, self.is_skipping) = (Vec::new(), true);
     }
 
     /// Returns the output that is now safe to publish.
     pub fn push(&mut self, bytes: &[u8]) -> Vec<u8> {
         let mut safe = Vec::new();
         for piece in bytes.split_inclusive(|&byte| byte == b'\n') {
+            if self.is_skipping {
+                self.is_skipping = !piece.ends_with(b"\n");
+                continue;
+            }
             // STX and ETX frame a log for the CLIs.
             self.unfinished.extend(piece.iter().filter(|byte| !matches!(byte, 0x02 | 0x03)));
             if piece.ends_with(b"\n") {

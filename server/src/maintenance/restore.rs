@@ -19,7 +19,7 @@ use crate::platform::db::{Tx, migration_names};
 use crate::platform::keys::Keys;
 use crate::platform::{Settings, Storage};
 use crate::runs::queue::Queue;
-use crate::{App, Error, Result, audit, configurations, jobs, runs};
+use crate::{App, Error, Result, audit, configurations, jobs, runs, workspaces};
 
 /// Returns what was restored, and how many unfinished runs were ended.
 pub async fn restore(storage: &Storage, settings: Settings, path: &Path) -> anyhow::Result<(Totals, usize)> {
@@ -111,6 +111,8 @@ async fn advance_sequences(tx: &Tx) -> anyhow::Result<()> {
 async fn end_unfinished_runs(app: &App, mut tx: Tx) -> Result<(Tx, usize)> {
     use runs::entity::{Column, Entity};
     stop_jobs(&tx).await?;
+    let restored = workspaces::entity::Column::Restored;
+    workspaces::entity::Entity::update_many().col_expr(restored, Expr::value(true)).exec(tx.db()).await?;
     let unfinished = Column::Status.is_in(Status::VARIANTS.iter().copied().filter(|status| !status.is_final()));
     let runs = Entity::find().filter(unfinished).order_by_asc(Column::Number).all(tx.db()).await?;
     let count = runs.len();
@@ -133,7 +135,8 @@ async fn stop_jobs(tx: &Tx) -> Result<()> {
     use jobs::{Column, Entity};
     let others = Condition::any().add(Column::Kind.ne(JobKind::Apply)).add(Column::StartedAt.is_null());
     Entity::delete_many().filter(others).exec(tx.db()).await?;
-    Entity::update_many().col_expr(Column::LeaseExpiresAt, Expr::cust("NULL")).exec(tx.db()).await?;
+    let lost = Entity::update_many().col_expr(Column::LeaseExpiresAt, Expr::cust("NULL"));
+    lost.col_expr(Column::EngineLock, Expr::value(jobs::EngineLock::Unknown)).exec(tx.db()).await?;
     configuration::Entity::update_many()
         .col_expr(configuration::Column::Status, Expr::value(configuration::Status::Errored))
         .col_expr(configuration::Column::CheckoutJobId, Expr::cust("NULL"))

@@ -41,6 +41,7 @@ impl Run {
 pub async fn confirm(app: &App, permit: Permit<ConfirmRun>, comment: &str) -> Result<()> {
     let mut queue = Queue::open(app, permit.workspace().id).await?;
     let mut run = queue.run(permit.target()).await?;
+    queue.workspace.restored = false;
     let confirmed = queue.transition(&mut run, Event::Confirm, permit.actor(), note(comment)?).await;
     confirmed.map_err(|error| match (error, run.reason) {
         (Error::Conflict(refusal), Some(reason)) => Error::Conflict(format!("{refusal} {reason}")),

@@ -171,9 +171,9 @@ impl<'a> Queue<'a> {
     }
 
     pub async fn note_engine_lock(&mut self, run: RunId, engine_lock: EngineLock) -> Result<()> {
-        for job in self.tx.lock_all(jobs::of_run(run)).await? {
-            self.tx.save(&Job { engine_lock, ..job }).await?;
-        }
+        let tracked = jobs::of_run(run).filter(jobs::Column::EngineLock.ne(EngineLock::Unknown));
+        let Some(job) = self.tx.lock_all(tracked).await?.pop() else { return Ok(()) };
+        self.tx.save(&Job { engine_lock, ..job }).await?;
         if engine_lock == EngineLock::Released && self.workspace.is_held_by(run) {
             let mut run = self.run(run).await?;
             self.settle(&mut run, "The final state arrived, so the workspace was released.").await?;

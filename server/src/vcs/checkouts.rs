@@ -16,11 +16,14 @@ use crate::platform::Json;
 use crate::platform::blobs::{self, Blob, Slot};
 use crate::platform::db::Tx;
 use crate::runs::queue::Queue;
-use crate::runs::{self, NewRun, Origin, Run};
+use crate::runs::{self, NewRun, Origin, Run, timeline};
 use crate::workspaces::{self, Workspace};
 use crate::{App, Error, Result, repositories};
 
 const SETTINGS_CHANGED: &str = "The repository settings changed while the commit was being fetched. Start a new run.";
+
+const AFTER_RESTORE: &str = "Auto-apply is paused: the state was restored from a backup, and may lack what later \
+    commits did. It resumes when someone confirms a plan.";
 
 pub fn archive(lease: LeaseId, tip: usize) -> Slot {
     Slot::new(lease, format!("tip_{tip}"))
@@ -57,7 +60,9 @@ pub async fn conclude(app: &App, job: &Job, lease: LeaseId, outcome: Result<&[Ti
             Ok(None) => false,
             Ok(Some((_, Found::Unchanged))) => workspace.checkout_error.is_some(),
             Ok(Some((_, Found::Packed(_)))) => true,
-            Ok(Some((_, Found::Unusable(problem)))) => workspace.checkout_error.as_ref() != Some(problem),
+            Ok(Some((_, Found::Missing(problem) | Found::Unusable(problem)))) => {
+                workspace.checkout_error.as_ref() != Some(problem)
+            }
             Err(problem) => workspace.checkout_error.as_deref() != Some(problem),
         };
         concerned.extend(followers(app.db.reader(), repository).await?.into_iter().filter(has_news).map(|one| one.id));
@@ -95,6 +100,10 @@ async fn tell(app: &App, workspace: WorkspaceId, lease: LeaseId, outcome: Result
             return queue.commit().await.map(drop);
         }
         Ok(Some((_, Found::Unusable(problem)))) => {
+            queue.workspace.checkout_error = Some(problem.clone());
+            problem
+        }
+        Ok(Some((_, Found::Missing(problem)))) => {
             // The branch is not there yet, so whatever appears on it was pushed.
             (queue.workspace.connected_at, queue.workspace.checkout_error) = (None, Some(problem.clone()));
             problem
@@ -131,8 +140,16 @@ async fn deliver(queue: &mut Queue<'_>, awaited: Vec<Configuration>, commit: &Co
         configuration.git = Some(Json(commit.clone()));
         queue.tx.insert(&configuration).await?;
         queue.fill(&mut configuration, archive).await?;
-        let new = NewRun { message: commit.summary.clone(), ..NewRun::from(Origin::Push) };
-        queue.add(&Actor::System, &configuration, new).await?;
+        let needs_review = queue.workspace.auto_apply && queue.workspace.restored;
+        let new = NewRun {
+            message: commit.summary.clone(),
+            auto_apply: needs_review.then_some(false),
+            ..NewRun::from(Origin::Push)
+        };
+        let run = queue.add(&Actor::System, &configuration, new).await?;
+        if needs_review {
+            timeline::record(&queue.tx, run.id, None, &Actor::System, Some(AFTER_RESTORE.to_owned())).await?;
+        }
     }
     Ok(())
 }

@@ -46,8 +46,8 @@ fn done(_: ()) -> HttpResponse {
 }
 
 #[get("/hello")]
-async fn hello(_: Admitted) -> HttpResponse {
-    done(())
+async fn hello(Admitted(app): Admitted) -> Json<wire::Welcome> {
+    Json(wire::Welcome { lease: app.settings.lease })
 }
 
 #[put("/leases/{lease}")]

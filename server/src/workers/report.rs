@@ -47,11 +47,7 @@ impl Leased<'_> {
             return self.lose().await;
         }
         self.job.remove(&self.queue.tx).await?;
-        let report = match report {
-            // The engine exited in good order, but its last save never went through.
-            Report::Failed { message, .. } if self.job.engine_lock == EngineLock::Taken => Report::Unsaved { message },
-            other => other,
-        };
+        let report = self.corrected(report);
         if self.run.status.is_final() {
             return self.accept_late(report).await;
         }
@@ -86,6 +82,20 @@ impl Leased<'_> {
                 queue.end(run, failure, "The worker stopped before the apply began. Nothing was changed.").await
             }
             _ => Err(Error::conflict("The report does not fit the job.")),
+        }
+    }
+
+    /// What the engine's own calls showed outweighs what its worker believes.
+    fn corrected(&self, report: Report) -> Report {
+        let forgotten = || "The worker lost its record of the apply.".to_owned();
+        match (self.job.engine_lock, report) {
+            (EngineLock::Unknown, _) => {
+                Report::Unsaved { message: "The worker came back, but the backup may lack what it saved.".to_owned() }
+            }
+            (EngineLock::Taken, Report::Failed { message, .. }) => Report::Unsaved { message },
+            (EngineLock::Taken, Report::Abandoned) => Report::Unsaved { message: forgotten() },
+            (EngineLock::Released, Report::Abandoned) => Report::Failed { message: forgotten(), counts: None },
+            (_, report) => report,
         }
     }
 

@@ -33,6 +33,8 @@ pub struct Model {
     pub active_run_id: Option<RunId>,
     /// The active run has ended, but the state may lack what it did.
     pub held: bool,
+    /// It came from a backup, and no person has confirmed a plan since. Pushes are not applied by themselves.
+    pub restored: bool,
     pub latest_run_id: Option<RunId>,
     pub configuration_id: Option<ConfigurationId>,
     pub state_id: Option<StateId>,

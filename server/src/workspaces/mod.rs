@@ -74,6 +74,8 @@ pub async fn force_delete(app: &App, permit: Permit<DeleteWorkspace>) -> Result<
 }
 
 async fn delete(tx: Tx, permit: &Permit<DeleteWorkspace>, workspace: Workspace) -> Result<()> {
+    // A log upload holds its job and then needs its run, so the jobs must be taken before the runs.
+    tx.lock_all(jobs::Entity::find().filter(jobs::Column::WorkspaceId.eq(workspace.id))).await?;
     Entity::delete_by_id(workspace.id).exec(tx.db()).await?;
     blobs::release(&tx, workspace.id).await?;
     audit::record(&tx, permit, json!({"name": workspace.name, "resources": workspace.resource_count})).await?;
@@ -157,6 +159,7 @@ fn blank(organization: &Organization) -> Workspace {
         lock_reason: String::new(),
         active_run_id: None,
         held: false,
+        restored: false,
         latest_run_id: None,
         configuration_id: None,
         state_id: None,

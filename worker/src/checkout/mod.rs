@@ -43,6 +43,7 @@ fn look(job: &CheckoutJob, cache: &Path) -> anyhow::Result<Vec<(Tip, Option<File
     // A checkout whose lease was lost may still be running.
     let lock = File::open(cache)?;
     lock.lock()?;
+    lock.set_modified(std::time::SystemTime::now())?;
     let mirror = Mirror::open(job, cache, job.url.clone())?;
     let listing = mirror.list()?;
     let tip = |want: &Want| {
@@ -54,18 +55,16 @@ fn look(job: &CheckoutJob, cache: &Path) -> anyhow::Result<Vec<(Tip, Option<File
 }
 
 fn take(mirror: &Mirror, listing: &Listing, want: &Want) -> anyhow::Result<(Found, Option<File>)> {
-    let url = &mirror.url;
-    let branch = match want.source.branch.as_str() {
-        "" => listing
-            .default_branch
-            .clone()
-            .with_context(|| format!("The repository {url} has no default branch. Push a commit, or name a branch."))?,
-        named => named.to_owned(),
+    let (url, named) = (&mirror.url, Some(want.source.branch.clone()).filter(|name| !name.is_empty()));
+    let Some(branch) = named.or_else(|| listing.default_branch.clone()) else {
+        return Ok((
+            Found::Missing(format!("The repository {url} has no default branch. Push a commit, or name a branch.")),
+            None,
+        ));
     };
-    let listed = *listing
-        .branches
-        .get(&branch)
-        .with_context(|| format!("The branch {branch} is not in the repository {url}."))?;
+    let Some(&listed) = listing.branches.get(&branch) else {
+        return Ok((Found::Missing(format!("The branch {branch} is not in the repository {url}.")), None));
+    };
     if want.known_commit == Some(listed.to_string()) {
         return Ok((Found::Unchanged, None));
     }

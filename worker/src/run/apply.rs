@@ -1,10 +1,12 @@
 //! Applies exactly the plan that was reviewed, and makes sure that its state leaves the worker.
 
 use std::fs::File;
-use std::io::{ErrorKind, Seek};
+use std::io::ErrorKind;
 use std::path::Path;
 
-use anyhow::{anyhow, bail};
+use anyhow::{Context as _, anyhow, bail};
+use cap_std::ambient_authority;
+use cap_std::fs::Dir;
 use nix::sys::signal::Signal;
 use terrace_model::wire::{Artifact, Hashes, Report};
 
@@ -17,6 +19,7 @@ use crate::job_dir::Journal;
 use crate::supervisor::{Exit, Outcome};
 
 pub const COMMAND: &str = "apply";
+const ERRORED_STATE: &str = "errored.tfstate";
 
 pub async fn download_reviewed(context: &Context<'_>, tree: &Path, plan: &Path) -> anyhow::Result<()> {
     let lease = context.lease;
@@ -35,6 +38,11 @@ pub async fn perform(context: &Context<'_>, engine: &Installed) -> anyhow::Resul
     if context.journal.open_working_directory()?.exists(".terraform.lock.hcl") {
         // The plan has its own copy of the lock file, and the engine applies it with no other providers.
         Command::new(context, engine, "init", &["-input=false", "-no-color", "-get=false"]).expect(&[0]).await?;
+    }
+    // A plan may not write state, so it may not leave a file that would be recovered as one.
+    let directory = context.journal.open_working_directory()?;
+    if directory.symlink_metadata(ERRORED_STATE).is_ok() {
+        directory.remove_file(ERRORED_STATE).context("The plan left an errored.tfstate that cannot be removed")?;
     }
     // The engine's lock calls tell the server whether it has saved. Ephemeral variables are not in the plan.
     let mut apply = Command::new(context, engine, COMMAND, &["-input=false", "-json", "-lock=true"]);
@@ -68,17 +76,20 @@ pub async fn deliver_errored_state(
     lease: &Lease,
     journal: &Journal,
 ) -> anyhow::Result<Option<String>> {
-    let mut state =
-        match journal.open_working_directory().and_then(|directory| open_regular(&directory, "errored.tfstate")) {
-            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
-            opened => opened?,
-        };
+    let opened = journal
+        .open_working_directory()
+        .and_then(|directory| Ok((open_regular(&directory, ERRORED_STATE)?, directory)));
+    let (state, directory) = match opened {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+        opened => opened?,
+    };
     let Err(refusal) = lease.upload(Artifact::ErroredState, &state).await else { return Ok(None) };
-    let path = worker.work_dir.undelivered_state(journal.run);
-    let mut kept = File::create(&path)?;
-    state.rewind()?;
-    std::io::copy(&mut state, &mut kept)?;
-    kept.sync_all()?;
+    // Moved and not copied, so that it needs no space on a disk that may be full.
+    let (shelf, name) = (worker.work_dir.undelivered(), format!("{}.tfstate", journal.run));
+    state.sync_all()?;
+    directory.rename(ERRORED_STATE, &Dir::open_ambient_dir(&shelf, ambient_authority())?, &name)?;
+    File::open(&shelf)?.sync_all()?;
+    let path = shelf.join(name);
     let message =
         format!("The state could not be saved. {refusal} It is on {} at {}.", worker.config.name, path.display());
     tracing::error!("{}: {message}", journal.run);

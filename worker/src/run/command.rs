@@ -1,19 +1,14 @@
 //! Runs one engine command under a supervisor, in a sandbox of its own.
 
-use std::fs::File;
-use std::io::{BufReader, Write};
-use std::os::unix::fs::FileExt;
-use std::path::{Path, PathBuf};
-use std::process::ChildStdin;
+use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Context as _, anyhow};
+use anyhow::anyhow;
 use futures_util::FutureExt;
-use serde::Serialize;
 use terrace_model::wire::Directive;
 
 use super::inputs::{self, Mounts};
-use super::{Context, Setback, apply};
+use super::{Context, Setback, apply, supervision};
 use crate::blocking;
 use crate::engines::Installed;
 use crate::sandbox::Mount;
@@ -28,14 +23,14 @@ pub struct Command<'a> {
     pub name: &'static str,
     pub arguments: Vec<String>,
     pub mounts: Mounts,
-    /// A file in the scratch directory that takes the place of the log for stdout.
-    pub stdout: Option<&'static str>,
+    /// Keeps this many bytes of stdout for the worker, in place of logging it.
+    pub capture: Option<u64>,
 }
 
 impl<'a> Command<'a> {
     pub fn new(context: &'a Context, engine: &'a Installed, name: &'static str, arguments: &[&str]) -> Self {
         let arguments = arguments.iter().map(|&argument| argument.to_owned()).collect();
-        Self { context, engine, name, arguments, mounts: Mounts::of(context), stdout: None }
+        Self { context, engine, name, arguments, mounts: Mounts::of(context), capture: None }
     }
 
     /// Returns the exit code if it is one of those expected.
@@ -62,17 +57,13 @@ impl<'a> Command<'a> {
         let short = (!context.worker.sandbox.is_on()).then(tempfile::tempdir).transpose()?;
         let (launch, mounts) = self.launch(short.as_ref().map_or(Path::new("/tmp"), |directory| directory.path()));
         let (worker, dir, name) = (context.worker.clone(), context.dir.clone(), self.name);
-        let (mut child, mut control) = blocking(move || {
-            let (log, outcome) = (dir.append_to_log()?, File::create_new(dir.outcome(name))?);
-            outcome.lock()?;
-            // Takes its space now, so that a full disk cannot keep the supervisor from reporting.
-            outcome.write_all_at(&[b' '; 1024], 0)?;
+        let (mut child, control) = blocking(move || {
+            let (control, streams) = supervision::prepare(&dir, name)?;
             if name == apply::COMMAND {
                 dir.sync()?;
             }
-            let mut child = worker.sandbox.spawn_supervisor(&mounts, outcome, log)?;
-            let mut control = child.stdin.take().context("the supervisor has no input")?;
-            tell(&mut control, &launch);
+            let child = worker.sandbox.spawn_supervisor(&mounts, streams)?;
+            control.tell(&launch);
             Ok((child, control))
         })
         .await?;
@@ -80,14 +71,14 @@ impl<'a> Command<'a> {
         let mut stopped = None;
         let direct = async {
             stopped = Some(context.stop_requested().await);
-            tell(&mut control, &Directive::Interrupt);
+            control.tell(&Directive::Interrupt);
             context.heartbeat.asks_for(Directive::Kill).await;
-            tell(&mut control, &Directive::Kill);
+            control.tell(&Directive::Kill);
             std::future::pending().await
         };
         let ending = async {
             blocking(move || Ok(child.wait()?)).await?;
-            await_outcome(context.dir.outcome(name)).await
+            supervision::outcome(context.dir, name).await
         };
         let outcome = tokio::select! {
             outcome = ending => outcome?,
@@ -105,26 +96,11 @@ impl<'a> Command<'a> {
             arguments: [self.name.to_owned()].into_iter().chain(self.arguments.iter().cloned()).collect(),
             environment: inputs::environment(self.context, mounts, temporary),
             directory: inside(&mounts.tree).join(&job.working_directory),
-            stdout: self.stdout.map(|name| inside(&mounts.scratch).join(name)),
+            capture: self.capture,
             grace: (self.name != apply::COMMAND).then_some(GRACE),
             allowance: worker.config.allowance,
             writable: mounts.own().into_iter().map(inside).collect(),
         };
         (launch, mounts.own().into_iter().chain(&mounts.providers).chain([&engine]).cloned().collect())
     }
-}
-
-/// A supervisor that cannot hear has ended, and its outcome says how.
-fn tell(control: &mut ChildStdin, message: &impl Serialize) {
-    drop(control.write_all(format!("{}\n", serde_json::json!(message)).as_bytes()));
-}
-
-/// Waits for a supervisor, even one that an earlier worker started. `None` if it was killed.
-pub async fn await_outcome(path: PathBuf) -> anyhow::Result<Option<Outcome>> {
-    blocking(move || {
-        let file = File::open(path)?;
-        file.lock()?;
-        Ok(serde_json::from_reader(BufReader::new(file)).ok())
-    })
-    .await
 }

@@ -2,6 +2,7 @@
 //! so a restarted worker starts again from the top and the server keeps only what is new.
 
 use std::collections::VecDeque;
+use std::io::SeekFrom;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -9,7 +10,8 @@ use bytesize::ByteSize;
 use terrace_model::log::FirstError;
 use terrace_model::mask::{LogFilter, Masker};
 use terrace_model::plan::Counts;
-use tokio::io::AsyncReadExt;
+use tokio::fs::File;
+use tokio::io::{AsyncReadExt, AsyncSeekExt};
 use tokio::sync::oneshot;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -18,6 +20,7 @@ use crate::job_dir::{JobDir, Journal};
 
 const LOOK_EVERY: Duration = Duration::from_millis(100);
 const READ_BYTES: usize = 512 * 1024;
+const LONGEST_BACKLOG: u64 = 1 << 30;
 const LONGEST_TAIL: u64 = 4 * 1024 * 1024;
 
 /// What the log said, masked.
@@ -62,7 +65,10 @@ async fn follow(
     let (mut file, mut buffer, mut last_words) = (None, vec![0; READ_BYTES], None);
     let last_words = loop {
         if file.is_none() {
-            file = tokio::fs::File::open(&path).await.ok();
+            file = File::open(&path).await.ok();
+        }
+        if let Some(file) = file.as_mut().filter(|_| window.is_full) {
+            window.dropped += skip_backlog(file, &mut filter).await?;
         }
         let count = if let Some(file) = &mut file { file.read(&mut buffer).await? } else { 0 };
         if count > 0 {
@@ -81,6 +87,17 @@ async fn follow(
     let closing = last_words.as_ref().map(|words| format!("\nError: {words}\n")).unwrap_or_default();
     sender.send([window.pass(&filter.finish()), window.tail(), closing.into_bytes()].concat()).await;
     Ok(Digest { first_error: first_error.text(), counts, last_words })
+}
+
+/// A run can make its log file far longer than anyone could read. Returns how many bytes were passed over.
+async fn skip_backlog(file: &mut File, filter: &mut LogFilter) -> std::io::Result<u64> {
+    let backlog = file.metadata().await?.len().saturating_sub(file.stream_position().await?);
+    if backlog < LONGEST_BACKLOG {
+        return Ok(0);
+    }
+    file.seek(SeekFrom::Current((backlog - LONGEST_TAIL) as i64)).await?;
+    filter.skip_line();
+    Ok(backlog - LONGEST_TAIL)
 }
 
 struct Sender {

@@ -6,6 +6,7 @@ mod command;
 mod inputs;
 mod log;
 mod plan;
+mod supervision;
 
 use std::fs::{self, File};
 use std::io::Write;
@@ -90,12 +91,12 @@ pub async fn perform(
 }
 
 /// Finishes a job that an earlier life of this worker began. Its supervisor has interrupted the engine.
-pub async fn recover(worker: &Worker, lease: &Lease, dir: &JobDir) -> anyhow::Result<Report> {
+pub async fn recover(worker: &Worker, lease: &Lease, heartbeat: &Heartbeat, dir: &JobDir) -> anyhow::Result<Report> {
     let Some(journal) = dir.journal()? else { return Ok(Report::Abandoned) };
     let pump = Pump::start(lease.clone(), dir, &journal);
     let mut result = Ok(Report::Abandoned);
     for name in ["init", "plan", "show", apply::COMMAND].into_iter().filter(|name| dir.outcome(name).exists()) {
-        let outcome = command::await_outcome(dir.outcome(name)).await?;
+        let outcome = supervision::rejoin(dir, name, heartbeat).await?;
         if name == apply::COMMAND {
             let stopped =
                 outcome.as_ref().is_some_and(|outcome| outcome.interrupted).then(|| Setback::WorkerStopped.into());
@@ -113,7 +114,8 @@ async fn conclude(
     pump: Pump,
     mut result: anyhow::Result<Report>,
 ) -> anyhow::Result<Report> {
-    if dir.outcome(apply::COMMAND).exists()
+    if result.is_err()
+        && dir.outcome(apply::COMMAND).exists()
         && let Some(refusal) = apply::deliver_errored_state(worker, lease, journal).await?
     {
         result = Err(Setback::Unsaved(refusal).into());

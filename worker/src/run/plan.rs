@@ -15,13 +15,12 @@ use terrace_model::wire::{Artifact, Hashes, Report, RunOptions};
 
 use super::command::Command;
 use super::inputs::{self, Mounts};
-use super::{Context, open_regular};
+use super::{Context, open_regular, supervision};
 use crate::archive::Packer;
 use crate::blocking;
 use crate::engines::Installed;
 
 const HAS_CHANGES: i32 = 2;
-const PLAN_JSON: &str = "plan.json";
 
 pub async fn perform(context: &Context<'_>, engine: &Installed) -> anyhow::Result<Report> {
     let job = &context.job;
@@ -82,13 +81,13 @@ async fn describe(context: &Context<'_>, engine: &Installed, is_appliable: bool)
     let fresh = context.dir.path("shown");
     fs::create_dir(&fresh)?;
     context.worker.sandbox.hand_over(&fresh)?;
-    (show.mounts.tree.writable, show.mounts.plan.writable, show.mounts.scratch.source) = (false, false, fresh.clone());
-    show.stdout = Some(PLAN_JSON);
+    (show.mounts.tree.writable, show.mounts.plan.writable, show.mounts.scratch.source) = (false, false, fresh);
+    show.capture = Some(context.job.limits.plan.saturating_add(1));
     show.expect(&[0]).await?;
 
-    let (mut secrets, scratch, limits) = (context.journal.secrets.clone(), context.dir.path(""), context.job.limits);
+    let (mut secrets, dir, limits) = (context.journal.secrets.clone(), context.dir.clone(), context.job.limits);
     let (json, summary, secrets, counts) = blocking(move || {
-        let json = open_regular(&Dir::open_ambient_dir(fresh, ambient_authority())?, PLAN_JSON)?;
+        let (json, scratch) = (supervision::captured(&dir, "show")?, dir.path(""));
         limits.plan().check(json.metadata()?.len())?;
         // The parser's own message could quote a secret.
         let document = PlanDocument::read(&json)

@@ -7,7 +7,7 @@ mod staging;
 use std::fs::File;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Command};
 use std::str::FromStr;
 
 use anyhow::Context;
@@ -55,6 +55,13 @@ impl Mount {
     }
 }
 
+/// A supervisor's stdin, stdout and stderr.
+pub struct Streams {
+    pub directives: File,
+    pub outcome: File,
+    pub log: File,
+}
+
 pub struct Sandbox {
     program: PathBuf,
     bubblewrap: Option<Bubblewrap>,
@@ -85,16 +92,16 @@ impl Sandbox {
         Ok(())
     }
 
-    pub fn spawn_supervisor(&self, mounts: &[Mount], outcome: File, log: File) -> anyhow::Result<Child> {
+    pub fn spawn_supervisor(&self, mounts: &[Mount], streams: Streams) -> anyhow::Result<Child> {
         let wire_up = |command: &mut Command| {
             // In a group of its own, so that a Ctrl-C meant for the worker does not reach it.
             command
                 .arg(supervisor::ARGUMENT)
                 .env_clear()
                 .process_group(0)
-                .stdin(Stdio::piped())
-                .stdout(outcome)
-                .stderr(log);
+                .stdin(streams.directives)
+                .stdout(streams.outcome)
+                .stderr(streams.log);
         };
         match &self.bubblewrap {
             Some(bubblewrap) => bubblewrap.spawn(mounts, wire_up),

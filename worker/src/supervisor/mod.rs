@@ -1,19 +1,22 @@
 //! The parent of an engine, and process 1 in its sandbox. It outlives the worker for as long as the engine needs.
 //!
 //! Its stdin brings a [`Launch`] and then directives, and ends when the worker is gone. Its stderr is the log.
-//! On its stdout it writes the [`Outcome`]. The engine gets one interrupt at most: a second would lose the state.
+//! Its stdout is a file that gets the [`Outcome`], and after that any captured output.
+//! The engine gets one interrupt at most: a second would lose the state.
 
 mod allowance;
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::io::{self, Write};
-use std::os::fd::AsFd;
+use std::io::{self, Read, Seek, SeekFrom};
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::fs::FileExt;
+use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
-use std::thread;
+use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 pub use allowance::Allowance;
@@ -27,6 +30,7 @@ use terrace_model::wire::Directive;
 
 /// The first argument with which this program becomes a supervisor.
 pub const ARGUMENT: &str = "supervise";
+pub(crate) const OUTCOME_BYTES: u64 = 1024;
 const TICK: Duration = Duration::from_millis(250);
 
 #[derive(Serialize, Deserialize)]
@@ -35,8 +39,8 @@ pub(crate) struct Launch {
     pub arguments: Vec<String>,
     pub environment: BTreeMap<String, String>,
     pub directory: PathBuf,
-    /// Where the engine's stdout goes, if not to the log.
-    pub stdout: Option<PathBuf>,
+    /// How much of the engine's stdout is captured, if it does not go to the log.
+    pub capture: Option<u64>,
     /// How long after an interrupt the engine is killed. An apply never is.
     pub grace: Option<Duration>,
     pub allowance: Allowance,
@@ -72,7 +76,12 @@ pub fn main() -> anyhow::Result<()> {
         nix::sys::prctl::set_child_subreaper(true)?;
     }
     let launch: Launch = serde_json::from_str(&io::stdin().lines().next().context("the worker is gone")??)?;
-    let engine = spawn(&launch).with_context(|| format!("Cannot start {}", launch.program.display()))?;
+    let report = File::from(io::stdout().as_fd().try_clone_to_owned()?);
+    let (stdout, capturing) = match launch.capture {
+        Some(most) => capture(report.try_clone()?, most).map(|(stdout, thread)| (stdout, Some(thread)))?,
+        None => (io::stderr().as_fd().try_clone_to_owned()?, None),
+    };
+    let engine = spawn(&launch, stdout).with_context(|| format!("Cannot start {}", launch.program.display()))?;
     let (events, inbox) = mpsc::channel();
     let reaper = thread::spawn({
         let events = events.clone();
@@ -81,20 +90,18 @@ pub fn main() -> anyhow::Result<()> {
     thread::spawn(move || listen(&events));
 
     let mut meter = allowance::Meter::new(launch.allowance, launch.writable);
-    let (mut interrupted_at, mut excess) = (None, None);
+    let (mut interrupted_at, mut excess) = (None::<Instant>, None);
     let exit = loop {
         let directive = match inbox.recv_timeout(TICK) {
             Ok(Event::Exited(exit)) => break exit,
+            _ if interrupted_at.zip(launch.grace).is_some_and(|(at, grace)| at.elapsed() > grace) => Directive::Kill,
             Ok(Event::Asked(directive)) => directive,
             Err(RecvTimeoutError::Disconnected) => anyhow::bail!("the engine was lost"),
-            Err(RecvTimeoutError::Timeout) => match interrupted_at.as_ref().map(Instant::elapsed) {
-                Some(waited) if launch.grace.is_some_and(|grace| waited > grace) => Directive::Kill,
-                Some(_) => Directive::Continue,
-                None => {
-                    excess = meter.excess();
-                    if excess.is_some() { Directive::Interrupt } else { Directive::Continue }
-                }
-            },
+            Err(RecvTimeoutError::Timeout) if interrupted_at.is_some() => Directive::Continue,
+            Err(RecvTimeoutError::Timeout) => {
+                excess = meter.excess();
+                if excess.is_some() { Directive::Interrupt } else { Directive::Continue }
+            }
         };
         match directive {
             Directive::Interrupt if interrupted_at.is_none() => {
@@ -107,24 +114,35 @@ pub fn main() -> anyhow::Result<()> {
     };
     end_descendants(engine, &reaper, &mut meter);
     let outcome = Outcome { exit, interrupted: interrupted_at.is_some(), excess };
-    Ok(io::stdout().write_all(&serde_json::to_vec(&outcome)?).and_then(|()| io::stdout().flush())?)
+    if let Some(thread) = capturing {
+        thread.join().ok().context("the output was lost")??;
+    }
+    Ok(report.write_all_at(&serde_json::to_vec(&outcome)?, 0)?)
 }
 
-fn spawn(launch: &Launch) -> anyhow::Result<Pid> {
+/// Through a socket, because a provider could reopen a file or a pipe of the engine's, and write a plan of its own.
+fn capture(mut report: File, most: u64) -> io::Result<(OwnedFd, JoinHandle<io::Result<u64>>)> {
+    let (mut ours, theirs) = UnixStream::pair()?;
+    report.seek(SeekFrom::Start(OUTCOME_BYTES))?;
+    let copying = move || io::copy(&mut (&ours).take(most), &mut report).and(io::copy(&mut ours, &mut io::sink()));
+    Ok((theirs.into(), thread::spawn(copying)))
+}
+
+fn spawn(launch: &Launch, stdout: OwnedFd) -> anyhow::Result<Pid> {
     launch.allowance.set_backstop()?;
-    let stdout = match &launch.stdout {
-        Some(path) => File::create(path)?.into(),
-        None => io::stderr().as_fd().try_clone_to_owned()?,
-    };
     let mut command = Command::new(&launch.program);
     command.args(&launch.arguments).env_clear().envs(&launch.environment).current_dir(&launch.directory);
     Ok(Pid::from_raw(command.stdin(Stdio::null()).stdout(stdout).process_group(0).spawn()?.id() as i32))
 }
 
 fn listen(events: &Sender<Event>) {
-    let directives = io::stdin().lines().map_while(Result::ok).filter_map(|line| serde_json::from_str(&line).ok());
-    for directive in directives.chain([Directive::Interrupt]) {
-        events.send(Event::Asked(directive)).ok();
+    loop {
+        let directives = io::stdin().lines().map_while(Result::ok).filter_map(|line| serde_json::from_str(&line).ok());
+        for directive in directives.chain([Directive::Interrupt]) {
+            events.send(Event::Asked(directive)).ok();
+        }
+        // A restarted worker may open the pipe again.
+        thread::sleep(TICK);
     }
 }
 
@@ -142,7 +160,7 @@ fn reap(engine: Pid, events: &Sender<Event>) {
 }
 
 /// What a provisioner started outlives the engine, and may have left its process group.
-fn end_descendants(engine: Pid, reaper: &thread::JoinHandle<()>, meter: &mut allowance::Meter) {
+fn end_descendants(engine: Pid, reaper: &JoinHandle<()>, meter: &mut allowance::Meter) {
     killpg(engine, Signal::SIGKILL).ok();
     let deadline = Instant::now() + Duration::from_secs(10);
     while !reaper.is_finished() && Instant::now() < deadline {
