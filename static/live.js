@@ -3,7 +3,8 @@
 import { logOffsets, showLog } from "./log.js";
 import { showRelativeTimes } from "./time.js";
 
-const RECONNECT_MS = 1000;
+const SHORTEST_PAUSE_MS = 500;
+const LONGEST_PAUSE_MS = 15_000;
 
 /** Each region's markup as the server last sent it. @type {Map<string, string>} */
 const rendered = new Map();
@@ -18,16 +19,20 @@ export function stayLive(address) {
   for (const region of document.querySelectorAll("[data-live]")) rendered.set(region.id, region.outerHTML);
   /** @type {EventSource | undefined} */
   let source;
+  let pause = SHORTEST_PAUSE_MS;
   const connect = () => {
     source?.close();
     // A browser allows few connections to one server, so a tab that nobody sees gives its own up.
     if (document.hidden) return;
     source = new EventSource(`${address}?${logOffsets}`);
+    source.addEventListener("open", () => (pause = SHORTEST_PAUSE_MS));
     source.addEventListener("changed", refresh);
     source.addEventListener("log", ({ data }) => showLog(JSON.parse(data)));
     source.addEventListener("error", () => {
       source?.close();
-      setTimeout(connect, RECONNECT_MS);
+      setTimeout(connect, pause);
+      pause = Math.min(pause * 2, LONGEST_PAUSE_MS);
+      refresh();
     });
   };
   document.addEventListener("visibilitychange", connect);
@@ -42,7 +47,10 @@ async function refresh() {
   while (isOutdated) {
     isOutdated = false;
     // If the server is away, the next connection begins with another `changed`.
-    const markup = await fetch(location.href).then((response) => response.text()).catch(() => "");
+    const response = await fetch(location.href).catch(() => undefined);
+    // Signed out, or the page is gone: its last status must not stand as if it were current.
+    if (response?.redirected || response?.status === 404) return location.replace(response.url);
+    const markup = (await response?.text().catch(() => "")) ?? "";
     for (const region of new DOMParser().parseFromString(markup, "text/html").querySelectorAll("[data-live]")) swap(region);
     showRelativeTimes();
   }

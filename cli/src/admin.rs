@@ -54,6 +54,9 @@ enum AccountTask {
 impl Admin {
     pub async fn run(self) -> anyhow::Result<()> {
         let (storage, settings) = (Storage::from(self.storage), SettingsFlags::defaults()?.into());
+        if matches!(self.task, Task::Account(AccountTask::CreateToken { .. } | AccountTask::CreateWorkerToken)) {
+            storage.require_existing()?;
+        }
         match self.task {
             Task::Account(task) => task.run(&App::open(&storage, settings).await?).await.map_err(Error::into_cause)?,
             Task::Backup { file } => {

@@ -29,7 +29,7 @@ from_conda() {
 }
 
 give_up() {
-  echo "Cannot install $1. Install it yourself, then run this again." >&2
+  echo "Cannot install $1. Install it, or micromamba so that this script can, then run this again." >&2
   exit 1
 }
 
@@ -64,6 +64,10 @@ need_bubblewrap() { need bwrap apt:bubblewrap conda:bubblewrap; }
 # Both engines, a provider mirror and PostgreSQL: what the tests and the benchmarks share.
 need_engines_and_databases() {
   need_bubblewrap
+  if ! bwrap --unshare-user --ro-bind / / true; then
+    echo "bubblewrap does not work here. See 'The sandbox' in docs/workers.md." >&2
+    exit 1
+  fi
   need_tofu
   need terraform conda:terraform=1.15.5
   export TERRACE_TEST_PROVIDERS="${TERRACE_TEST_PROVIDERS:-$cache/tools/plugins}"
@@ -77,7 +81,12 @@ need_engines_and_databases() {
 }
 
 need_node_tools() {
-  need npm conda:nodejs apt:npm brew:node
-  need node conda:nodejs
+  if ! has npm || ! node -e 'process.exit(parseInt(process.versions.node) < 20 ? 1 : 0)'; then
+    [ -x "$cache/tools/bin/node" ] || from_conda 'nodejs>=20' || give_up "Node 20 or later"
+    mkdir -p "$cache/node"
+    ln -sf "$cache"/tools/bin/{node,npm} "$cache/node/"
+    PATH="$cache/node:$PATH"
+  fi
+  PATH="$PWD/node_modules/.bin:$PATH"
   [ node_modules/.package-lock.json -nt package-lock.json ] || npm ci --silent
 }

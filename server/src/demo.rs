@@ -5,13 +5,16 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 use git2::{Repository, RepositoryInitOptions, Signature};
+use sea_orm::{ColumnTrait, EntityTrait, QueryFilter};
 
 use crate::access::Actor;
 use crate::access::actions::CreateWorkspace;
 use crate::workspaces::{self, Changes, RemoteChanges};
-use crate::{App, Error, Result, organizations};
+use crate::{App, Error, Result, accounts, organizations};
 
 const NAME: &str = "demo";
+const AUTHOR: &str = "Terrace demo";
+const EMAIL: &str = "demo@example.com";
 
 /// Makes what is missing, and returns a clone from which commits can be pushed.
 pub async fn prepare(app: &App, data_dir: &Path) -> Result<PathBuf> {
@@ -23,7 +26,11 @@ pub async fn prepare(app: &App, data_dir: &Path) -> Result<PathBuf> {
     let permit = match Actor::System.permit_organization::<CreateWorkspace>(app, NAME).await {
         Err(Error::NotFound) => {
             let tx = app.db.begin().await?;
-            let organization = organizations::insert(&tx, &Actor::System, NAME, "demo@example.com").await?;
+            let organization = organizations::insert(&tx, &Actor::System, NAME, EMAIL).await?;
+            let admins = accounts::entity::Entity::find().filter(accounts::entity::Column::SiteAdmin.eq(true));
+            if let Some(admin) = admins.one(tx.db()).await? {
+                organizations::adopt_ownerless(&tx, admin.id).await?;
+            }
             tx.commit().await?;
             Actor::System.permit(app, organization.id).await?
         }
@@ -46,8 +53,11 @@ fn make_repository(origin: &Path, clone: &Path) -> anyhow::Result<()> {
     let repository = Repository::init_opts(origin, RepositoryInitOptions::new().bare(true).initial_head("main"))?;
     let mut files = repository.treebuilder(None)?;
     files.insert("main.tf", repository.blob(include_bytes!("demo.tf"))?, git2::FileMode::Blob.into())?;
-    let (tree, author) = (repository.find_tree(files.write()?)?, Signature::now("Terrace demo", "demo@example.com")?);
+    let (tree, author) = (repository.find_tree(files.write()?)?, Signature::now(AUTHOR, EMAIL)?);
     repository.commit(Some("HEAD"), &author, &author, "Describe the web shop", &tree, &[])?;
-    Repository::clone(&origin.to_string_lossy(), clone)?;
+    // So that the printed `git commit` works for someone who has never set git up.
+    let mut config = Repository::clone(&origin.to_string_lossy(), clone)?.config()?;
+    config.set_str("user.name", AUTHOR)?;
+    config.set_str("user.email", EMAIL)?;
     Ok(())
 }

@@ -53,4 +53,8 @@ await inBrowser(async (page) => {
 
   await follow(page, "See the outputs");
   await sees(page.locator("#outputs"), "hello, world");
+
+  // A live page ends with its sign-in.
+  await page.request.post("/app/settings/sign-out", { form: { csrf } });
+  await page.waitForURL(/sign-in/);
 });

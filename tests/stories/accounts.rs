@@ -33,7 +33,7 @@ fn the_first_run_link_makes_one_admin_who_gets_the_demo() {
         // The steps that the demo prints work as printed.
         let clone = site.path("data/demo/web-shop");
         assert_has(&output, clone.to_str().unwrap());
-        let steps = "git config user.name T && git config user.email t@example.com && sed -i s/1.0.0/1.1.0/ main.tf && git commit -am 'Try a change' && git push";
+        let steps = "sed -i s/1.0.0/1.1.0/ main.tf && git commit -am 'Try a change' && git push";
         process::succeed(process::command("sh").args(["-c", steps]).current_dir(clone));
         assert_eq!(demo.run_number(2).attributes()["message"], "Try a change");
 

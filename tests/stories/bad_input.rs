@@ -122,3 +122,32 @@ fn what_users_typed_stays_text_on_every_page() {
         }
     });
 }
+
+#[test]
+fn a_refusal_never_repeats_a_secret_and_never_drops_one_silently() {
+    story_per_database(|setup| {
+        let site = Site::start(setup, &["--workers", "0"]);
+        let (workspace, pages) = (site.workspace("discreet"), site.pages());
+        workspace.variable(json!({"key": "token", "value": "old", "sensitive": true}));
+        let stored = workspace.page(&format!("/variables/{}", text(&site.api.all(&workspace.path("/vars"))[0]["id"])));
+        let url = "https://me:canary-1@example.com/a.git?key=canary-2";
+        let refusals = [
+            (site.api.patch(&workspace.path(""), json!({"vcs-repo": url})), "`vcs-repo` is not valid"),
+            (site.api.post(&workspace.path("/vars"), json!({"key": "a", "hcl": "canary-3"})), "expected a boolean"),
+            (
+                pages.submit(&workspace.page("/settings"), &[("name", "discreet"), ("repository", url)]),
+                r#""https://example.com/a.git""#,
+            ),
+            (pages.submit(&workspace.page("/variables"), &[("key", "TOKEN=canary-4")]), r#"value="TOKEN""#),
+            (pages.submit(&stored, &[("key", "two words"), ("value", "canary-5")]), "Paste it again"),
+        ];
+        for (answer, words) in refusals {
+            answer.is_refused(422, words);
+            assert_lacks(&answer.body, "canary-");
+        }
+        assert_has(
+            &site.admin(&["create-worker-token", "--data-dir", "mistyped"]).unwrap_err(),
+            "There is no Terrace in",
+        );
+    });
+}

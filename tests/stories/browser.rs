@@ -8,7 +8,7 @@ use crate::support::*;
 fn browse(site: &Site, script: &str, mut facts: Value) {
     (facts["url"], facts["password"], facts["engine"]) =
         (site.url.clone().into(), PASSWORD.into(), site.setup.engine.into());
-    facts["chromium"] = program("chromium").to_str().into();
+    facts["chromium"] = on_path("chromium").to_str().into();
     facts["screenshots"] = format!("{}/screenshots", env!("CARGO_TARGET_TMPDIR")).into();
     succeed(
         command("node")

@@ -1,8 +1,10 @@
 //! Kill anything in the middle of a run, and lose no state.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use nix::sys::signal::Signal;
 
-use crate::support::proxy::Proxy;
+use crate::support::proxy::{Fate, Proxy};
 use crate::support::slow::Gate;
 use crate::support::*;
 
@@ -116,6 +118,8 @@ fn when_worker_and_engine_die_together_the_workspace_is_held_and_the_missing_are
         assert_has(&page, "Release workspace");
 
         pages.submit(&workspace.page("/lock"), &[("change", "force-unlock")]);
+        assert!(workspace.is_held(), "a button from before the hold does not release it");
+        pages.submit(&workspace.page("/lock"), &[("change", "release")]);
         assert!(site.audit().contains(&"admin workspace.force_unlock".to_owned()));
         queued.would_change("+7 ~0 -0");
 
@@ -144,7 +148,15 @@ fn an_engine_that_is_killed_alone_holds_the_workspace() {
 fn a_state_that_the_engine_could_not_save_is_recovered_with_a_lineage_and_a_serial() {
     story(|setup| {
         let site = Site::start(setup, SEPARATE_WORKERS);
-        let proxy = Proxy::to(&site.url);
+        // The answer to the first upload is lost too, and its repeat must add no second version.
+        let is_first = AtomicBool::new(true);
+        let proxy = Proxy::judging(&site.url, move |request, _| {
+            if request.ends_with("/errored_state") && is_first.swap(false, Ordering::SeqCst) {
+                Fate::Drop
+            } else {
+                Fate::Pass
+            }
+        });
         let mut worker = site.worker_via(&proxy.url, "filtered", &[]);
         proxy.refuse(|request| {
             (request.starts_with("POST") && request.ends_with("/state-versions")).then_some("403 Forbidden")

@@ -55,3 +55,18 @@ fn a_wrong_state_is_refused_and_history_is_never_rewritten() {
         assert_eq!(notes, ["forced", "kept"]);
     });
 }
+
+#[test]
+fn a_state_as_windows_saves_it_is_stored_as_an_engine_can_read_it() {
+    story(|setup| {
+        let site = Site::start(setup, &[]);
+        let workspace = site.workspace("exported");
+        let announce =
+            |file: &str| site.api.post(&workspace.path("/state-versions"), json!({"serial": 1, "md5": md5(file)}));
+        announce("").is_refused(422, "The state file is empty");
+        let file = format!("\u{feff}{:#}\n", bare_state(1, "Zürich")).replace('\n', "\r\n");
+        site.api.put_signed(&announce(&file).ok()["data"]["attributes"]["hosted-state-upload-url"], file).ok();
+        assert_eq!(workspace.state(), bare_state(1, "Zürich"));
+        workspace.upload(&config(r#"output "note" { value = "Zürich" }"#)).run().is_empty();
+    });
+}

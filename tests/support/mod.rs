@@ -98,9 +98,13 @@ pub fn free_port() -> u16 {
 }
 
 pub fn program(name: &str) -> PathBuf {
+    on_path(name).canonicalize().unwrap()
+}
+
+pub fn on_path(name: &str) -> PathBuf {
     let path = std::env::var_os("PATH").unwrap();
     let found = std::env::split_paths(&path).map(|directory| directory.join(name)).find(|path| path.is_file());
-    found.unwrap_or_else(|| panic!("{name} is not on PATH: use scripts/test")).canonicalize().unwrap()
+    found.unwrap_or_else(|| panic!("{name} is not on PATH: use scripts/test"))
 }
 
 pub fn providers() -> String {

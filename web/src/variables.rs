@@ -31,6 +31,11 @@ struct Fields {
 }
 
 impl Fields {
+    /// What follows a `=` is a value in the wrong field, and may be a secret.
+    fn shown_key(&self) -> &str {
+        self.key.split('=').next().unwrap_or_default()
+    }
+
     fn shown_value(&self) -> &str {
         if self.sensitive { "" } else { self.value.expose() }
     }

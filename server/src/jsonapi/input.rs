@@ -63,8 +63,7 @@ impl<A: DeserializeOwned> Input<A> {
         let mut take = |pointer| document.pointer_mut(pointer).map(Value::take).filter(|part| !part.is_null());
         let (relationships, attributes) = (take("/data/relationships"), take("/data/attributes"));
         // Actions take their few fields bare from some clients, and wrapped from others.
-        let attributes = serde_path_to_error::deserialize(attributes.unwrap_or(document))
-            .map_err(|cause| Error::invalid("", format!("`{}` is not valid: {}.", cause.path(), cause.inner())))?;
+        let attributes = serde_path_to_error::deserialize(attributes.unwrap_or(document)).map_err(unusable)?;
         Ok(Self { attributes, relationships: relationships.unwrap_or_default() })
     }
 }
@@ -77,6 +76,13 @@ impl<A> Input<A> {
             id => Id::deserialize(id).map(Some).map_err(|_| Error::NotFound),
         }
     }
+}
+
+/// The parser quotes a value of the wrong type, which may be a secret, so only what it expected is kept.
+fn unusable(cause: serde_path_to_error::Error<serde_json::Error>) -> Error {
+    let problem = cause.inner().to_string();
+    let problem = problem.rfind("expected ").map_or(problem.as_str(), |at| &problem[at..]);
+    Error::invalid("", format!("`{}` is not valid: {problem}.", cause.path()))
 }
 
 /// PostgreSQL cannot store one, and no program accepts one in an argument.

@@ -38,7 +38,7 @@ impl Storage {
     }
 
     /// For commands that would do harm if a mistyped path gave them a new, empty installation.
-    pub(crate) fn require_existing(&self) -> anyhow::Result<()> {
+    pub fn require_existing(&self) -> anyhow::Result<()> {
         if !self.blob_dir().exists() || self.database_url.is_none() && !self.sqlite_path().exists() {
             bail!("There is no Terrace in {}. Check --data-dir and --database-url.", self.data_dir.display());
         }

@@ -68,6 +68,9 @@ pub async fn announce(app: &App, permit: &Permit<WriteState>, mut announced: Ann
     if !hex::decode(&announced.md5).is_ok_and(|digest| digest.len() == 16) {
         return Err(Error::invalid("md5", "The md5 must be the state's MD5 checksum, in hex."));
     }
+    if announced.md5 == hex::encode(Md5::digest(b"")) {
+        return Err(Error::invalid("state", "The state file is empty."));
+    }
     announced.lineage = names::line("lineage", &announced.lineage, 255)?;
     let actor = permit.actor();
     let version = StateVersion {
@@ -123,7 +126,11 @@ pub async fn upload_rendering(app: &App, id: StateId, bytes: impl Stream<Item = 
 
 pub(super) async fn receive(app: &App, bytes: impl Stream<Item = Result<Bytes>>) -> Result<Received> {
     let mut md5 = Md5::new();
-    let blob = app.blobs.store(bytes.inspect_ok(|piece| md5.update(piece))).await?;
+    let mut mark = Some("\u{feff}".as_bytes());
+    // Windows tools put a byte order mark first, and an engine could not read the state with it.
+    let unmarked =
+        |piece: Bytes| piece.slice(mark.take().filter(|mark| piece.starts_with(mark)).map_or(0, <[u8]>::len)..);
+    let blob = app.blobs.store(bytes.inspect_ok(|piece| md5.update(piece)).map_ok(unmarked)).await?;
     let state = app.blobs.parse(&blob, |json| State::read(json)).await?.map_err(unreadable);
     Ok(Received { state: app.blobs.unless_refused(&blob, state).await?, md5: hex::encode(md5.finalize()), blob })
 }

@@ -17,7 +17,7 @@ use crate::view::{Pager, Paging};
 struct Fields {
     description: String,
     /// 0 is for ever.
-    days: u16,
+    days: Option<u16>,
 }
 
 #[derive(Template)]
@@ -44,7 +44,7 @@ pub async fn list(visitor: Visitor, paging: Query<Paging>) -> Reply {
 
 #[post("/app/settings/tokens")]
 pub async fn create(visitor: Visitor, paging: Query<Paging>, Form(form): Form<Fields>) -> Reply {
-    let expiry = (form.days > 0).then(|| Utc::now() + TimeDelta::days(form.days.into()));
+    let expiry = form.days.filter(|&days| days > 0).map(|days| Utc::now() + TimeDelta::days(days.into()));
     match token::create(&visitor.app, visitor.own().await?, &form.description, expiry).await {
         Ok((_, secret)) => render(&visitor, &paging, Fields::default(), Problem::default(), Some(secret)).await,
         Err(error) => render(&visitor, &paging, form, Problem::of(error)?, None).await,

@@ -2,6 +2,7 @@
 
 use serde::Deserialize;
 use terrace_model::engine::Engine;
+use terrace_model::git::RemoteUrl;
 use terrace_model::secret::Secret;
 use terrace_server::repositories::Remote;
 use terrace_server::workspaces::{Changes, RemoteChanges, Workspace};
@@ -48,6 +49,15 @@ impl Fields {
     /// A secret is never sent back to the browser, so a refused form comes back without it.
     pub fn had_secret(&self) -> bool {
         typed(&self.token).or(typed(&self.ssh_key)).is_some()
+    }
+
+    /// A URL that is refused may hold a password, so only its part after the `@` comes back.
+    pub fn shown_repository(&self) -> String {
+        let typed = self.repository.split('?').next().unwrap_or_default();
+        match typed.split_once("://").zip(typed.rsplit_once('@')) {
+            Some(((scheme, _), (_, place))) if RemoteUrl::parse(typed).is_err() => format!("{scheme}://{place}"),
+            _ => typed.to_owned(),
+        }
     }
 
     pub fn changes(&self) -> Changes {

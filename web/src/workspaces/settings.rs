@@ -67,6 +67,7 @@ enum LockChange {
     Lock,
     Unlock,
     ForceUnlock,
+    Release,
 }
 
 #[derive(Deserialize)]
@@ -81,7 +82,9 @@ pub async fn change_lock(here: Here, Form(form): Form<LockFields>) -> Reply {
     match form.change {
         LockChange::Lock => locks::lock(here.app(), here.permit.also()?, &form.reason).await?,
         LockChange::Unlock => locks::unlock(here.app(), here.permit.also()?).await?,
-        LockChange::ForceUnlock => locks::force_unlock(here.app(), here.permit.also()?).await?,
+        // The button was drawn before the hold, so whoever pressed it has not seen what is missing.
+        LockChange::ForceUnlock if here.permit.workspace().held => return Ok(redirect(here.path())),
+        LockChange::ForceUnlock | LockChange::Release => locks::force_unlock(here.app(), here.permit.also()?).await?,
     };
     Ok(redirect(here.path()))
 }

@@ -24,6 +24,9 @@ use self::format::{CHUNK, Cipher, MAGIC};
 use super::keys::Keys;
 use crate::{Error, Result};
 
+/// How much of an object is in memory before it is written. A directory, unlike S3, takes parts of any size.
+const PART_BYTES: usize = 256 * 1024;
+
 /// A stored object. Nothing refers to it until it is [`attach`]ed.
 #[derive(Debug, Clone)]
 pub struct Blob {
@@ -75,7 +78,7 @@ impl Blobs {
     }
 
     fn writer(&self, object: ObjectId) -> BufWriter {
-        BufWriter::with_capacity(self.store.clone(), location(object), 5 << 20).with_max_concurrency(1)
+        BufWriter::with_capacity(self.store.clone(), location(object), PART_BYTES).with_max_concurrency(1)
     }
 
     /// The object as it is stored, for a backup.
