@@ -211,3 +211,22 @@ fn a_worker_that_has_lost_its_record_of_an_apply_cannot_release_the_workspace() 
         assert!(workspace.is_held());
     });
 }
+
+#[test]
+fn a_checkout_whose_worker_is_killed_is_retried_twice_and_no_more() {
+    story_per_database(|setup| {
+        let site = Site::start(setup, &["--workers", "0", "--outbound-allow", "127.0.0.1", "--git-poll", "1h"]);
+        let (calls, unanswered) = std::sync::mpsc::channel();
+        let port = http::listen(move |connection| drop(calls.send(connection)));
+        let remote = json!({"identifier": format!("http://127.0.0.1:{port}/silent.git")});
+        let run = site.workspace_with(json!({"name": "hung", "vcs-repo": remote})).run();
+        for _ in 0..3 {
+            let mut worker = site.worker("doomed", &[]);
+            let _call = eventually("the checkout to call", || unanswered.try_recv().ok());
+            assert_eq!(run.waits_for(), "Waiting for the commit to be fetched.");
+            worker.kill();
+        }
+        let _worker = site.worker("doomed", &[]);
+        run.fails_with("The checkout lost its worker three times.");
+    });
+}

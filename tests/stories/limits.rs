@@ -82,3 +82,18 @@ fn a_run_that_uses_too_much_is_interrupted_and_saves() {
         }
     });
 }
+
+#[test]
+fn a_log_too_long_to_read_does_not_keep_the_worker() {
+    story(|setup| {
+        let mut site = Site::start(setup, &["--max-log-size", "100kB"]);
+        let (_, run) = slow::paused(&site);
+        // A terabyte of nothing, which takes no space.
+        let job = site.path("data/work/runs").read_dir().unwrap().next().unwrap().unwrap();
+        std::fs::OpenOptions::new().write(true).open(job.path().join("log")).unwrap().set_len(1 << 40).unwrap();
+        slow::resume(site.server());
+        let log = run.reaches("applied").log("apply");
+        assert_has(&log, "TB of the log is left out here");
+        assert_has(&log, "Apply complete!");
+    });
+}
