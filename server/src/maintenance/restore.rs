@@ -5,11 +5,12 @@ use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 
 use anyhow::{Context, bail};
+use futures_util::TryStreamExt;
 use sea_orm::sea_query::{Expr, Query};
 use sea_orm::*;
 use strum::VariantArray;
 use terrace_migrations::{Migrator, MigratorTrait};
-use terrace_model::id::ObjectId;
+use terrace_model::id::{ObjectId, RunId, WorkspaceId};
 use terrace_model::lifecycle::{Event, Status};
 use terrace_model::wire::JobKind;
 
@@ -114,10 +115,16 @@ async fn end_unfinished_runs(app: &App, mut tx: Tx) -> Result<(Tx, usize)> {
     let restored = workspaces::entity::Column::Restored;
     workspaces::entity::Entity::update_many().col_expr(restored, Expr::value(true)).exec(tx.db()).await?;
     let unfinished = Column::Status.is_in(Status::VARIANTS.iter().copied().filter(|status| !status.is_final()));
-    let runs = Entity::find().filter(unfinished).order_by_asc(Column::Number).all(tx.db()).await?;
+    let ids = Entity::find()
+        .filter(unfinished)
+        .order_by_asc(Column::Number)
+        .select_only()
+        .columns([Column::Id, Column::WorkspaceId]);
+    let runs: Vec<_> = ids.into_tuple::<(RunId, WorkspaceId)>().stream(tx.db()).await?.try_collect().await?;
     let count = runs.len();
-    for mut run in runs {
-        let mut queue = Queue::within(app, tx, run.workspace_id).await?;
+    for (run, workspace) in runs {
+        let mut queue = Queue::within(app, tx, workspace).await?;
+        let mut run = queue.run(run).await?;
         // The oldest is the one whose turn it was.
         if !run.plan_only && !queue.workspace.held {
             queue.hold(&mut run);
