@@ -145,6 +145,10 @@ impl Status {
         matches!(self, Self::Applied | Self::PlannedAndFinished | Self::Discarded | Self::Errored | Self::Canceled)
     }
 
+    pub fn unfinished() -> impl Iterator<Item = Self> {
+        <Self as strum::VariantArray>::VARIANTS.iter().copied().filter(|status| !status.is_final())
+    }
+
     /// Whether an engine may be running for it.
     pub fn is_executing(self) -> bool {
         matches!(self, Self::Planning | Self::Applying)

@@ -46,6 +46,11 @@ pub async fn record_read<A: Action>(app: &App, permit: &Permit<A>) -> Result<()>
     tx.commit().await
 }
 
+/// Records what an operator did to the whole installation.
+pub async fn record_for_site(tx: &Tx, action: &str, details: Value) -> Result<()> {
+    record_event(tx, &Actor::System, None, action, "site", details).await
+}
+
 /// Records a change that follows from another, or that no permit covers, such as signing in.
 pub async fn record_event(
     tx: &Tx,

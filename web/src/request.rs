@@ -74,8 +74,7 @@ impl Here {
 
     /// A permit on something that must be in this workspace.
     pub async fn child<A: Action<Target: Target<Scope = InWorkspace>>>(&self, id: Id<A::Target>) -> Reply<Permit<A>> {
-        let permit = self.visitor.actor().permit::<A>(self.app(), id).await?;
-        Ok(Some(permit).filter(|permit| permit.workspace().id == self.permit.target()).ok_or(Error::NotFound)?)
+        Ok(self.visitor.actor().permit::<A>(self.app(), id).await?.within(self.permit.target())?)
     }
 
     async fn of(request: &HttpRequest) -> Reply<Self> {

@@ -92,3 +92,9 @@ impl Worker {
 async fn blocking<T: Send + 'static>(work: impl FnOnce() -> anyhow::Result<T> + Send + 'static) -> anyhow::Result<T> {
     tokio::task::spawn_blocking(work).await?
 }
+
+/// Every file of this name on `PATH`, in order.
+fn on_path(name: &str) -> Vec<PathBuf> {
+    let directories = std::env::var_os("PATH").unwrap_or_default();
+    std::env::split_paths(&directories).map(|directory| directory.join(name)).filter(|path| path.is_file()).collect()
+}

@@ -36,14 +36,14 @@ impl WorkDir {
         lock.try_lock()
             .map_err(|_| anyhow!("Another worker is using {}. Give each its own --work-dir.", root.display()))?;
         let id_file = root.join("id");
-        let id = fs::read_to_string(&id_file).ok().and_then(|id| id.parse().ok());
-        let id = id.map_or_else(
-            || {
+        let id = match fs::read_to_string(&id_file).ok().and_then(|id| id.parse().ok()) {
+            Some(id) => id,
+            None => {
                 let id = WorkerId::generate();
-                fs::write(&id_file, id.to_string()).map(|()| id)
-            },
-            Ok,
-        )?;
+                fs::write(&id_file, id.to_string())?;
+                id
+            }
+        };
         Ok(Self { root, id, _lock: lock })
     }
 

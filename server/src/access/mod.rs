@@ -184,6 +184,11 @@ impl<A: Action<Target: Target<Scope = InWorkspace>>> Permit<A> {
         &self.scope.workspace
     }
 
+    /// For an address that names both the target and its workspace.
+    pub fn within(self, workspace: WorkspaceId) -> Result<Self> {
+        (self.workspace().id == workspace).then_some(self).ok_or(Error::NotFound)
+    }
+
     /// A permit on the target's workspace, without a query.
     pub fn on_workspace<B: Action<Target = kind::Workspace>>(&self) -> Result<Permit<B>> {
         Permit::checked(self.actor.clone(), self.workspace().id, self.scope.clone(), self.grants)

@@ -46,10 +46,7 @@ pub async fn upload(
     bytes: impl Stream<Item = Result<Bytes>>,
 ) -> Result<()> {
     let blob = app.blobs.store(bytes).await?;
-    if !app.blobs.unless_refused(&blob, accept(app, &permit, &blob).await).await? {
-        app.blobs.delete(blob.object).await?;
-    }
-    Ok(())
+    app.blobs.unless_unused(&blob, accept(app, &permit, &blob).await).await
 }
 
 /// Says whether the blob was kept. It is not if this repeats an upload whose answer was lost.

@@ -14,7 +14,6 @@ use tokio_util::io::{StreamReader, SyncIoBridge};
 
 use super::format::{self, Cell, Manifest, Record, Totals, Writer};
 use super::tables::{self, Visitor};
-use crate::access::Actor;
 use crate::platform::blobs::{Blob, Blobs, entity as blobs};
 use crate::platform::db::{Db, migration_names, now};
 use crate::platform::{Storage, installation};
@@ -47,7 +46,7 @@ pub async fn backup(storage: &Storage, path: &Path) -> anyhow::Result<Totals> {
 
     let recording = async {
         let (tx, details) = (db.begin().await?, serde_json::json!({"rows": totals.rows, "objects": totals.objects}));
-        audit::record_event(&tx, &Actor::System, None, "site.backup", "site", details).await?;
+        audit::record_for_site(&tx, "site.backup", details).await?;
         tx.commit().await
     };
     recording.await.map_err(Error::into_cause)?;

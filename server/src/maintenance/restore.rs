@@ -8,14 +8,12 @@ use anyhow::{Context, bail};
 use futures_util::TryStreamExt;
 use sea_orm::sea_query::{Expr, Query};
 use sea_orm::*;
-use strum::VariantArray;
 use terrace_migrations::{Migrator, MigratorTrait};
 use terrace_model::id::{ObjectId, RunId, WorkspaceId};
 use terrace_model::lifecycle::{Event, Status};
 use terrace_model::wire::JobKind;
 
 use super::format::{self, Manifest, Record, Totals};
-use crate::access::Actor;
 use crate::platform::db::{Tx, migration_names};
 use crate::platform::keys::Keys;
 use crate::platform::{Settings, Storage};
@@ -43,15 +41,7 @@ pub async fn restore(storage: &Storage, settings: Settings, path: &Path) -> anyh
     Migrator::up(tx.db(), None).await?;
     let ending = async {
         let (tx, ended) = end_unfinished_runs(&app, tx).await?;
-        audit::record_event(
-            &tx,
-            &Actor::System,
-            None,
-            "site.restore",
-            "site",
-            serde_json::json!({"taken_at": manifest.taken_at}),
-        )
-        .await?;
+        audit::record_for_site(&tx, "site.restore", serde_json::json!({"taken_at": manifest.taken_at})).await?;
         tx.commit().await.map(|()| ended)
     };
     Ok((totals, ending.await.map_err(Error::into_cause)?))
@@ -114,7 +104,7 @@ async fn end_unfinished_runs(app: &App, mut tx: Tx) -> Result<(Tx, usize)> {
     stop_jobs(&tx).await?;
     let restored = workspaces::entity::Column::Restored;
     workspaces::entity::Entity::update_many().col_expr(restored, Expr::value(true)).exec(tx.db()).await?;
-    let unfinished = Column::Status.is_in(Status::VARIANTS.iter().copied().filter(|status| !status.is_final()));
+    let unfinished = Column::Status.is_in(Status::unfinished());
     let ids = Entity::find()
         .filter(unfinished)
         .order_by_asc(Column::Number)

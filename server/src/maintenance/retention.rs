@@ -5,7 +5,6 @@ use std::time::Duration;
 use sea_orm::sea_query::Expr;
 use sea_orm::{ColumnTrait, EntityTrait, QueryFilter, QuerySelect};
 use serde_json::json;
-use strum::VariantArray;
 use terrace_model::lifecycle::{Phase, Status};
 use terrace_model::wire::Artifact;
 
@@ -54,8 +53,7 @@ impl Kind {
 
     /// Matches the blobs that nothing needs.
     fn unneeded(self) -> Expr {
-        let unfinished =
-            Status::VARIANTS.iter().filter(|status| !status.is_final()).map(|status| format!("'{status}'"));
+        let unfinished = Status::unfinished().map(|status| format!("'{status}'"));
         let live = format!("(runs.status IN ({}) OR runs.unsaved)", unfinished.collect::<Vec<_>>().join(", "));
         let current =
             |column| format!("SELECT 1 FROM workspaces WHERE workspaces.id = blobs.keeper AND {column} = blobs.owner");

@@ -8,7 +8,6 @@ use futures_util::TryStreamExt;
 use sea_orm::{ActiveModelTrait, EntityTrait, IdenStatic, IntoActiveModel, Iterable, ModelTrait, Value};
 
 use super::tables::{self, Visitor};
-use crate::access::Actor;
 use crate::platform::db::{Db, Row, Tx, now};
 use crate::platform::keys::Keys;
 use crate::platform::{Storage, installation};
@@ -26,8 +25,7 @@ pub async fn rotate_key(storage: &Storage) -> anyhow::Result<PathBuf> {
         }
         let tx = db.begin().await.map_err(Error::into_cause)?;
         tables::visit_all(&mut Reseal { db: &db, tx: &tx, old, new: Keys::read(&next_path)? }).await?;
-        let recording =
-            audit::record_event(&tx, &Actor::System, None, "site.rotate_key", "site", serde_json::json!({}));
+        let recording = audit::record_for_site(&tx, "site.rotate_key", serde_json::json!({}));
         recording.await.map_err(Error::into_cause)?;
         tx.commit().await.map_err(Error::into_cause)?;
     }

@@ -8,8 +8,8 @@ use serde_json::value::{RawValue, to_raw_value};
 use terrace_model::id::{RunId, WorkspaceId};
 use terrace_model::wire::Artifact;
 
+use super::StateVersion;
 use super::write::{self, Announcement};
-use super::{Entity, StateVersion};
 use crate::access::Actor;
 use crate::jobs::EngineLock;
 use crate::platform::blobs::Blob;
@@ -29,14 +29,11 @@ pub async fn recover(app: &App, workspace: WorkspaceId, run: RunId, file: &Blob)
     }
     let parsed = app.blobs.parse(file, |json| serde_json::from_reader::<_, Fields>(BufReader::new(json))).await?;
     let mut fields = parsed.map_err(write::unreadable)?;
-    let (lineage, serial) =
-        match workspaces::entity::Entity::find_by_id(workspace).require(app.db.reader()).await?.state_id {
-            Some(id) => Entity::find_by_id(id)
-                .require(app.db.reader())
-                .await
-                .map(|current| (current.lineage, current.serial + 1))?,
-            None => (new_lineage(), 1),
-        };
+    let current = workspaces::entity::Entity::find_by_id(workspace).require(app.db.reader()).await?.state_id;
+    let (lineage, serial) = match super::find(app.db.reader(), current).await? {
+        Some(current) => (current.lineage, current.serial + 1),
+        None => (new_lineage(), 1),
+    };
     fields.insert("lineage".to_owned(), to_raw_value(&lineage)?);
     fields.insert("serial".to_owned(), to_raw_value(&serial)?);
     let received = write::receive(app, futures_util::stream::iter([Ok(serde_json::to_vec(&fields)?.into())])).await?;

@@ -8,7 +8,7 @@ pub(crate) mod present;
 pub(crate) mod write;
 
 pub use entity::{Model as StateVersion, Status};
-use sea_orm::{ColumnTrait, EntityTrait, QueryFilter, QueryOrder};
+use sea_orm::{ColumnTrait, ConnectionTrait, EntityTrait, QueryFilter, QueryOrder};
 use terrace_model::id::StateId;
 use terrace_model::lifecycle::Phase;
 use terrace_model::state::{ManagedInstance, State};
@@ -40,8 +40,12 @@ pub async fn current(app: &App, permit: &Permit<ListStates>) -> Result<Option<St
         Some(job) if job.phase == Phase::Plan => job.planned_state,
         _ => permit.workspace().state_id,
     };
+    find(app.db.reader(), id).await
+}
+
+async fn find(db: &impl ConnectionTrait, id: Option<StateId>) -> Result<Option<StateVersion>> {
     let Some(id) = id else { return Ok(None) };
-    Ok(Some(Entity::find_by_id(id).require(app.db.reader()).await?))
+    Ok(Some(Entity::find_by_id(id).require(db).await?))
 }
 
 pub async fn read(app: &App, permit: &Permit<ReadState>) -> Result<StateVersion> {

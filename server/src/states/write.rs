@@ -116,12 +116,12 @@ pub async fn upload_rendering(app: &App, id: StateId, bytes: impl Stream<Item = 
     let attaching = async {
         let queue = Queue::open(app, workspace).await?;
         if entity::rendered(id).find(queue.tx.db()).await?.is_some() {
-            return app.blobs.delete(blob.object).await;
+            return Ok(false);
         }
         entity::rendered(id).attach(&queue.tx, &blob, workspace).await?;
-        queue.tx.commit().await
+        queue.tx.commit().await.map(|()| true)
     };
-    app.blobs.unless_refused(&blob, attaching.await).await
+    app.blobs.unless_unused(&blob, attaching.await).await
 }
 
 pub(super) async fn receive(app: &App, bytes: impl Stream<Item = Result<Bytes>>) -> Result<Received> {
@@ -197,7 +197,7 @@ pub(super) async fn finalize(
 /// Where the version belongs, and the version that is current now.
 async fn place(queue: &Queue<'_>, version: &StateVersion) -> Result<(Place, Option<StateVersion>)> {
     let workspace = &queue.workspace;
-    let current = current_in(queue).await?;
+    let current = super::find(queue.tx.db(), workspace.state_id).await?;
     if current.as_ref().is_some_and(|current| current.md5 == version.md5) {
         return Ok((Place::Nowhere, current));
     }
@@ -225,9 +225,4 @@ async fn place(queue: &Queue<'_>, version: &StateVersion) -> Result<(Place, Opti
         ))),
         _ => Ok((Place::History, current)),
     }
-}
-
-pub(super) async fn current_in(queue: &Queue<'_>) -> Result<Option<StateVersion>> {
-    let Some(id) = queue.workspace.state_id else { return Ok(None) };
-    Ok(Some(Entity::find_by_id(id).require(queue.tx.db()).await?))
 }

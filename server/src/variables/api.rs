@@ -6,7 +6,7 @@ use terrace_model::id::{VariableId, WorkspaceId, kind};
 use super::Shown;
 use crate::access::{Action, Actor, Bearer, Permit};
 use crate::jsonapi::{Body, Document, Resource};
-use crate::{App, Error, Result};
+use crate::{App, Result};
 
 pub fn routes(config: &mut ServiceConfig) {
     config.service((list, create, read, update, remove));
@@ -15,7 +15,7 @@ pub fn routes(config: &mut ServiceConfig) {
 type Address = Path<(WorkspaceId, VariableId)>;
 
 async fn permit<A: Action<Target = kind::Variable>>(app: &App, actor: &Actor, at: &Address) -> Result<Permit<A>> {
-    Some(actor.permit::<A>(app, at.1).await?).filter(|permit| permit.workspace().id == at.0).ok_or(Error::NotFound)
+    actor.permit::<A>(app, at.1).await?.within(at.0)
 }
 
 #[get("/workspaces/{id}/vars")]

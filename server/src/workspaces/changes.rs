@@ -22,7 +22,7 @@ pub struct Changes {
     pub remote: Option<Option<RemoteChanges>>,
 }
 
-/// An empty token or key removes the stored one.
+/// An empty token removes the stored one.
 #[derive(Default, PartialEq)]
 pub struct RemoteChanges {
     pub url: Option<String>,

@@ -73,9 +73,8 @@ impl Engines {
         let shelves =
             self.given.iter().chain([&self.downloads]).flat_map(|root| walkdir::WalkDir::new(root).max_depth(2));
         let shelved = shelves.flatten().filter(|entry| entry.file_name().to_str().is_some_and(is_engine));
-        let path = std::env::var_os("PATH").unwrap_or_default();
-        let on_path = std::env::split_paths(&path).map(|directory| directory.join(name));
-        on_path.chain(shelved.map(walkdir::DirEntry::into_path)).filter(|path| path.is_file()).collect()
+        let shelved = shelved.map(walkdir::DirEntry::into_path).filter(|path| path.is_file());
+        crate::on_path(name).into_iter().chain(shelved).collect()
     }
 
     async fn version(&self, program: &Path) -> Option<Version> {

@@ -19,7 +19,7 @@ use crate::job_dir::Journal;
 use crate::supervisor::{Exit, Outcome};
 
 pub const COMMAND: &str = "apply";
-const ERRORED_STATE: &str = "errored.tfstate";
+pub const ERRORED_STATE: &str = "errored.tfstate";
 
 pub async fn download_reviewed(context: &Context<'_>, tree: &Path, plan: &Path) -> anyhow::Result<()> {
     let lease = context.lease;

@@ -5,14 +5,14 @@ use cap_std::fs::Dir;
 use serde_json::json;
 use terrace_model::engine::Engine;
 
-use super::{Context, inputs};
+use super::{Context, apply, inputs};
 
 const OVERRIDE: &str = "zzz_terrace_override.tf.json";
 /// Left over from a run on someone's machine, these would make `init` ask to migrate, or be taken for this run's.
 const STRAY: &[&str] = &[
     "terraform.tfstate",
     "terraform.tfstate.d",
-    "errored.tfstate",
+    apply::ERRORED_STATE,
     ".terraform/terraform.tfstate",
     ".terraform/environment",
     ".terraform/providers",

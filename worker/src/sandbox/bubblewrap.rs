@@ -29,9 +29,7 @@ pub struct Bubblewrap {
 impl Bubblewrap {
     pub fn new(isolation: &Isolation, program: &Path) -> anyhow::Result<Self> {
         let unsandboxed = "or pass --sandbox none to run without a sandbox";
-        let directories = std::env::var_os("PATH").unwrap_or_default();
-        let bwrap =
-            std::env::split_paths(&directories).map(|directory| directory.join("bwrap")).find(|path| path.is_file());
+        let bwrap = crate::on_path("bwrap").into_iter().next();
         let bwrap =
             bwrap.with_context(|| format!("bwrap is not on PATH. Install the bubblewrap package, {unsandboxed}."))?;
         let sandbox = Self {

@@ -101,6 +101,11 @@ impl Blobs {
         outcome
     }
 
+    /// Also deletes it if the work says that it was not needed, as after a repeated upload.
+    pub async fn unless_unused(&self, blob: &Blob, is_used: Result<bool>) -> Result<()> {
+        if self.unless_refused(blob, is_used).await? { Ok(()) } else { self.delete(blob.object).await }
+    }
+
     pub async fn delete(&self, object: ObjectId) -> Result<()> {
         match self.store.delete(&location(object)).await {
             Ok(()) | Err(object_store::Error::NotFound { .. }) => Ok(()),
