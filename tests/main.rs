@@ -12,17 +12,30 @@ mod stories {
     mod bad_input;
     mod browser;
     mod chaos;
+    mod cli {
+        mod access;
+        mod runs;
+        mod state;
+        mod stopping;
+        mod workspaces;
+    }
     mod engines;
     mod faults;
     mod git;
     mod git_servers;
     mod limits;
+    mod modules;
+    mod organizing;
     mod outages;
     mod queue;
     mod reviewed_plan;
+    mod routes;
     mod sandbox;
+    mod sdks;
+    mod sharing;
     mod state;
     mod stopping;
     mod upkeep;
+    mod variable_sets;
     mod workloads;
 }

@@ -48,6 +48,9 @@ pub struct SettingsFlags {
     /// How long after a cancel a run can be force-canceled
     #[arg(long, env = "TERRACE_FORCE_CANCEL_AFTER", default_value = "1m", value_parser = duration, value_name = "TIME")]
     force_cancel_after: Duration,
+    /// How long a CLI may be silent before its unconfirmed run or unfinished upload expires
+    #[arg(long, env = "TERRACE_CLI_TIMEOUT", default_value = "1h", value_parser = duration, value_name = "TIME")]
+    cli_timeout: Duration,
     /// A loopback or link-local range that repository URLs may reach
     #[arg(long, env = "TERRACE_OUTBOUND_ALLOW", value_delimiter = ',', value_parser = range, value_name = "CIDR")]
     outbound_allow: Vec<IpNet>,
@@ -131,7 +134,10 @@ impl From<SettingsFlags> for Settings {
     fn from(flags: SettingsFlags) -> Self {
         let (limits, keep) = (flags.limits, flags.retention);
         Self {
+            hostnames: flags.url.iter().map(|url| url.authority().to_owned()).collect(),
             public_url: flags.url,
+            own_authority: None,
+            cli_timeout: flags.cli_timeout,
             git_poll: flags.git_poll,
             lease: flags.lease,
             force_cancel_after: flags.force_cancel_after,

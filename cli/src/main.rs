@@ -2,8 +2,10 @@
 
 mod admin;
 mod flags;
+mod listen;
 mod serve;
 mod signals;
+mod tls;
 mod worker;
 
 use std::io::IsTerminal;

@@ -1,13 +1,9 @@
 //! `terrace serve`.
 
-use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::path::Path;
 use std::time::Duration;
 
-use actix_web::middleware::from_fn;
 use actix_web::web::Data;
-use actix_web::{HttpServer, dev};
-use anyhow::Context;
 use clap::Args;
 use futures_util::{FutureExt, TryFutureExt};
 use terrace_server::accounts::first_run;
@@ -17,7 +13,9 @@ use terrace_worker::{Drain, Worker};
 use url::Url;
 
 use crate::flags::{SettingsFlags, StorageFlags};
+use crate::listen::{self, Listening};
 use crate::signals::Signals;
+use crate::tls::{Tls, TlsFlags};
 use crate::worker::WorkerFlags;
 
 const DEMO_POLL: Duration = Duration::from_secs(2);
@@ -30,6 +28,8 @@ pub struct Serve {
     /// Makes a git repository and a workspace to try things with
     #[arg(long, env = "TERRACE_DEMO", value_parser = clap::builder::BoolishValueParser::new())]
     demo: bool,
+    #[command(flatten)]
+    tls: TlsFlags,
     #[command(flatten)]
     storage: StorageFlags,
     #[command(flatten)]
@@ -45,11 +45,15 @@ impl Serve {
         if self.demo {
             (settings.allow_local_repos, settings.git_poll) = (true, settings.git_poll.min(DEMO_POLL));
         }
-        let app = Data::new(App::open(&storage, settings).await?);
-        let (server, own_url) = bind(app.clone(), &self.listen)?;
-
-        let mut config =
-            self.worker.config(storage.data_dir.join("work"), vec![storage.data_dir.clone(), storage.key_path()]);
+        let mut app = App::open(&storage, settings).await?;
+        let tls = learn_names(&mut app.settings, &self.listen, self.tls, &storage.data_dir)?;
+        let hidden = [storage.data_dir.clone(), storage.key_path()]
+            .into_iter()
+            .chain(tls.as_ref().map(|tls| tls.key_file.clone()));
+        let mut config = self.worker.config(storage.data_dir.join("work"), hidden.collect());
+        let app = Data::new(app);
+        let Listening { server, url: own_url, worker_url } =
+            listen::start(app.clone(), &self.listen, tls.map(|tls| tls.config), &storage.data_dir)?;
         if self.demo
             && let Err(cause) = terrace_worker::check_isolation(&config.isolation)
         {
@@ -57,7 +61,7 @@ impl Serve {
             config.isolation.bubblewrap = false;
         }
         let worker = (config.slots > 0)
-            .then(|| Worker::new(config, own_url.clone(), app.builtin_worker_token.clone(), drain.clone()));
+            .then(|| Worker::new(config, worker_url, app.builtin_worker_token.clone(), drain.clone()));
         let worker = worker.transpose()?;
         greet(&app, app.settings.public_url.as_ref().unwrap_or(&own_url), self.demo.then_some(&storage.data_dir))
             .await
@@ -82,23 +86,22 @@ impl Serve {
     }
 }
 
-/// Returns the server, and the URL at which this machine reaches it.
-fn bind(app: Data<App>, listen: &str) -> anyhow::Result<(dev::Server, Url)> {
-    let routes = move || {
-        let site = actix_web::App::new().app_data(app.clone()).wrap(from_fn(terrace_web::guard));
-        site.configure(terrace_server::routes).configure(terrace_web::routes)
-    };
-    // Without half-closed connections, a held request ends as soon as its client has gone.
-    let server =
-        HttpServer::new(routes).disable_signals().h1_allow_half_closed(false).tcp_nodelay(true).shutdown_timeout(10);
-    let server = server.bind(listen).with_context(|| format!("Cannot listen on {listen}"))?;
-    let mut address = *server.addrs().first().context("--listen names no address")?;
-    match address {
-        SocketAddr::V4(v4) if v4.ip().is_unspecified() => address.set_ip(Ipv4Addr::LOCALHOST.into()),
-        SocketAddr::V6(v6) if v6.ip().is_unspecified() => address.set_ip(Ipv6Addr::LOCALHOST.into()),
-        _ => {}
+/// Tells the settings what the server is called, and gets its certificate if it is to have one.
+fn learn_names(settings: &mut Settings, listen: &str, flags: TlsFlags, data_dir: &Path) -> anyhow::Result<Option<Tls>> {
+    let (mut names, port) = listen::names(listen)?;
+    settings.hostnames.extend(names.iter().map(|name| format!("{name}:{port}")));
+    names.extend(
+        settings.public_url.as_ref().and_then(Url::host_str).map(|host| host.trim_matches(['[', ']']).to_owned()),
+    );
+    let tls = flags.load(data_dir, &names)?;
+    if let Some(file) = tls.as_ref().and_then(|tls| tls.authority.as_ref()) {
+        settings.own_authority = Some(std::fs::read_to_string(file)?);
+        println!(
+            "The certificate is self-signed. For the CLIs to trust it:\n  export SSL_CERT_FILE={}",
+            std::path::absolute(file)?.display()
+        );
     }
-    Ok((server.run(), format!("http://{address}").parse()?))
+    Ok(tls)
 }
 
 async fn greet(app: &App, url: &Url, demo_dir: Option<&Path>) -> terrace_server::Result<()> {

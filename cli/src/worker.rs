@@ -23,6 +23,9 @@ pub struct Standalone {
     /// Keeps running jobs and caches. Use the same one after a restart
     #[arg(long, env = "TERRACE_WORK_DIR", value_name = "DIR")]
     work_dir: PathBuf,
+    /// Certificates to trust for the server, such as the ca.pem of --tls-self-signed
+    #[arg(long, env = "TERRACE_CA_FILE", value_name = "FILE")]
+    ca_file: Option<PathBuf>,
     /// Takes one job, then exits
     #[arg(long, env = "TERRACE_ONCE", value_parser = clap::builder::BoolishValueParser::new())]
     once: bool,
@@ -90,6 +93,7 @@ impl WorkerFlags {
             once: false,
             engine_dir: self.engine_dir,
             provider_dir: self.provider_dir,
+            ca_file: None,
             releases: Releases { tofu: self.tofu_releases_url, terraform: self.terraform_releases_url },
             isolation: Isolation {
                 bubblewrap: self.sandbox == Sandbox::Bubblewrap,
@@ -109,7 +113,7 @@ impl WorkerFlags {
 impl Standalone {
     pub async fn run(self) -> anyhow::Result<()> {
         let (signals, drain, timeout) = (Signals::listen()?, Drain::default(), self.worker.drain_timeout);
-        let config = Config { once: self.once, ..self.worker.config(self.work_dir, Vec::new()) };
+        let config = Config { once: self.once, ca_file: self.ca_file, ..self.worker.config(self.work_dir, Vec::new()) };
         let worker = Worker::new(config, self.url, self.token.expose().trim().into(), drain.clone())?;
         tokio::select! {
             outcome = worker.run() => outcome,

@@ -6,12 +6,25 @@ CREATE TABLE installation (
     keep_objects_until TIMESTAMPTZ
 );
 
+CREATE TABLE organizations (
+    id TEXT PRIMARY KEY,
+    name TEXT NOT NULL,
+    email TEXT NOT NULL,
+    default_project_id TEXT NOT NULL,
+    owners_team_id TEXT NOT NULL,
+    execution_mode TEXT NOT NULL,
+    engine TEXT NOT NULL,
+    created_at TIMESTAMPTZ NOT NULL
+);
+CREATE UNIQUE INDEX organizations_by_name ON organizations (lower(name));
+
 CREATE TABLE users (
     id TEXT PRIMARY KEY,
     name TEXT NOT NULL,
     email TEXT NOT NULL,
     password_hash TEXT NOT NULL,
     site_admin BOOLEAN NOT NULL,
+    service_of TEXT UNIQUE REFERENCES organizations ON DELETE CASCADE,
     created_at TIMESTAMPTZ NOT NULL
 );
 CREATE UNIQUE INDEX users_by_name ON users (lower(name));
@@ -22,21 +35,12 @@ CREATE TABLE tokens (
     kind TEXT NOT NULL,
     digest TEXT NOT NULL UNIQUE,
     user_id TEXT REFERENCES users ON DELETE CASCADE,
+    creator_id TEXT,
     description TEXT NOT NULL,
     created_at TIMESTAMPTZ NOT NULL,
     expires_at TIMESTAMPTZ
 );
 CREATE INDEX tokens_by_user ON tokens (user_id, kind, created_at);
-
-CREATE TABLE organizations (
-    id TEXT PRIMARY KEY,
-    name TEXT NOT NULL,
-    email TEXT NOT NULL,
-    default_project_id TEXT NOT NULL,
-    owners_team_id TEXT NOT NULL,
-    created_at TIMESTAMPTZ NOT NULL
-);
-CREATE UNIQUE INDEX organizations_by_name ON organizations (lower(name));
 
 CREATE TABLE teams (
     id TEXT PRIMARY KEY,
@@ -56,6 +60,20 @@ CREATE TABLE projects (
     id TEXT PRIMARY KEY,
     organization_id TEXT NOT NULL REFERENCES organizations ON DELETE CASCADE,
     name TEXT NOT NULL,
+    description TEXT NOT NULL,
+    execution_mode TEXT,
+    created_at TIMESTAMPTZ NOT NULL
+);
+CREATE UNIQUE INDEX projects_by_name ON projects (organization_id, lower(name));
+
+CREATE TABLE ssh_keys (
+    id TEXT PRIMARY KEY,
+    organization_id TEXT NOT NULL REFERENCES organizations ON DELETE CASCADE,
+    name TEXT NOT NULL,
+    sealed_key BYTEA NOT NULL,
+    is_usable BOOLEAN NOT NULL,
+    known_hosts TEXT NOT NULL,
+    created_at TIMESTAMPTZ NOT NULL,
     UNIQUE (organization_id, name)
 );
 
@@ -80,6 +98,14 @@ CREATE TABLE workspaces (
     working_directory TEXT NOT NULL,
     auto_apply BOOLEAN NOT NULL,
     queue_all_runs BOOLEAN NOT NULL,
+    execution_mode TEXT,
+    allow_destroy BOOLEAN NOT NULL,
+    structured_output BOOLEAN NOT NULL,
+    sharing TEXT NOT NULL,
+    ssh_key_id TEXT REFERENCES ssh_keys ON DELETE SET NULL,
+    origin TEXT NOT NULL,
+    source_name TEXT NOT NULL,
+    source_url TEXT NOT NULL,
     repository_id TEXT REFERENCES repositories,
     branch TEXT NOT NULL,
     submodules BOOLEAN NOT NULL,
@@ -105,10 +131,59 @@ CREATE TABLE workspaces (
 );
 CREATE UNIQUE INDEX workspaces_by_name ON workspaces (organization_id, lower(name));
 CREATE INDEX workspaces_by_repository ON workspaces (repository_id);
+CREATE INDEX workspaces_by_project ON workspaces (project_id);
+CREATE INDEX workspaces_by_ssh_key ON workspaces (ssh_key_id) WHERE ssh_key_id IS NOT NULL;
+
+CREATE TABLE state_consumers (
+    workspace_id TEXT NOT NULL REFERENCES workspaces ON DELETE CASCADE,
+    consumer_id TEXT NOT NULL REFERENCES workspaces ON DELETE CASCADE,
+    PRIMARY KEY (workspace_id, consumer_id)
+);
+CREATE INDEX state_consumers_by_consumer ON state_consumers (consumer_id);
+
+CREATE TABLE tags (
+    id BIGSERIAL PRIMARY KEY,
+    tag_id TEXT NOT NULL,
+    organization_id TEXT NOT NULL REFERENCES organizations ON DELETE CASCADE,
+    workspace_id TEXT REFERENCES workspaces ON DELETE CASCADE,
+    project_id TEXT REFERENCES projects ON DELETE CASCADE,
+    key TEXT NOT NULL,
+    value TEXT NOT NULL,
+    UNIQUE (workspace_id, key),
+    UNIQUE (project_id, key),
+    CHECK ((workspace_id IS NULL) <> (project_id IS NULL))
+);
+CREATE INDEX tags_by_tag ON tags (tag_id);
+CREATE INDEX tags_by_organization ON tags (organization_id, key);
+
+CREATE TABLE variable_sets (
+    id TEXT PRIMARY KEY,
+    organization_id TEXT NOT NULL REFERENCES organizations ON DELETE CASCADE,
+    project_id TEXT REFERENCES projects,
+    name TEXT NOT NULL,
+    description TEXT NOT NULL,
+    is_global BOOLEAN NOT NULL,
+    priority BOOLEAN NOT NULL,
+    updated_at TIMESTAMPTZ NOT NULL,
+    UNIQUE (organization_id, name)
+);
+
+CREATE TABLE variable_set_uses (
+    id BIGSERIAL PRIMARY KEY,
+    set_id TEXT NOT NULL REFERENCES variable_sets ON DELETE CASCADE,
+    workspace_id TEXT REFERENCES workspaces ON DELETE CASCADE,
+    project_id TEXT REFERENCES projects ON DELETE CASCADE,
+    UNIQUE (workspace_id, set_id),
+    UNIQUE (project_id, set_id),
+    CHECK ((workspace_id IS NULL) <> (project_id IS NULL))
+);
+CREATE INDEX variable_set_uses_by_set ON variable_set_uses (set_id);
 
 CREATE TABLE variables (
     id TEXT PRIMARY KEY,
-    workspace_id TEXT NOT NULL REFERENCES workspaces ON DELETE CASCADE,
+    workspace_id TEXT REFERENCES workspaces ON DELETE CASCADE,
+    set_id TEXT REFERENCES variable_sets ON DELETE CASCADE,
+    version BIGINT NOT NULL,
     category TEXT NOT NULL,
     key TEXT NOT NULL,
     sealed_value BYTEA NOT NULL,
@@ -117,7 +192,9 @@ CREATE TABLE variables (
     sensitive BOOLEAN NOT NULL,
     apply_only BOOLEAN NOT NULL,
     created_at TIMESTAMPTZ NOT NULL,
-    UNIQUE (workspace_id, category, key)
+    UNIQUE (workspace_id, category, key),
+    UNIQUE (set_id, category, key),
+    CHECK ((workspace_id IS NULL) <> (set_id IS NULL))
 );
 
 CREATE TABLE configurations (
@@ -125,6 +202,8 @@ CREATE TABLE configurations (
     workspace_id TEXT NOT NULL REFERENCES workspaces ON DELETE CASCADE,
     status TEXT NOT NULL,
     speculative BOOLEAN NOT NULL,
+    provisional BOOLEAN NOT NULL,
+    backend TEXT,
     auto_queue_runs BOOLEAN NOT NULL,
     creator_id TEXT REFERENCES users,
     checkout_job_id BIGINT,
@@ -134,10 +213,12 @@ CREATE TABLE configurations (
 );
 CREATE INDEX configurations_by_workspace ON configurations (workspace_id, created_at);
 CREATE INDEX configurations_by_checkout ON configurations (checkout_job_id) WHERE checkout_job_id IS NOT NULL;
+CREATE INDEX configurations_by_status ON configurations (status, created_at);
 
 CREATE TABLE runs (
     id TEXT PRIMARY KEY,
     workspace_id TEXT NOT NULL REFERENCES workspaces ON DELETE CASCADE,
+    organization_id TEXT NOT NULL,
     number BIGINT NOT NULL,
     configuration_id TEXT NOT NULL REFERENCES configurations ON DELETE CASCADE,
     status TEXT NOT NULL,
@@ -150,6 +231,10 @@ CREATE TABLE runs (
     starter_name TEXT,
     options JSONB NOT NULL,
     plan_only BOOLEAN NOT NULL,
+    save_plan BOOLEAN NOT NULL,
+    text_log BOOLEAN NOT NULL,
+    confirmer_id TEXT,
+    polled_at TIMESTAMPTZ,
     auto_apply BOOLEAN NOT NULL,
     sealed_overrides BYTEA,
     sealed_variables BYTEA,
@@ -167,13 +252,18 @@ CREATE TABLE runs (
 );
 CREATE INDEX runs_by_status ON runs (workspace_id, status, number);
 CREATE INDEX runs_by_configuration ON runs (configuration_id);
+CREATE INDEX runs_by_organization ON runs (organization_id, created_at);
+CREATE INDEX runs_by_poll ON runs (polled_at) WHERE polled_at IS NOT NULL;
 
 CREATE TABLE run_events (
     id BIGSERIAL PRIMARY KEY,
     run_id TEXT NOT NULL REFERENCES runs ON DELETE CASCADE,
+    public_id TEXT NOT NULL UNIQUE,
     status TEXT,
+    actor_id TEXT,
     actor_name TEXT,
     note TEXT,
+    is_comment BOOLEAN NOT NULL,
     at TIMESTAMPTZ NOT NULL
 );
 CREATE INDEX run_events_by_run ON run_events (run_id, id);
@@ -181,9 +271,10 @@ CREATE INDEX run_events_by_run ON run_events (run_id, id);
 CREATE TABLE log_chunks (
     run_id TEXT NOT NULL REFERENCES runs ON DELETE CASCADE,
     phase TEXT NOT NULL,
+    is_text BOOLEAN NOT NULL,
     end_offset BIGINT NOT NULL,
     sealed_bytes BYTEA NOT NULL,
-    PRIMARY KEY (run_id, phase, end_offset)
+    PRIMARY KEY (run_id, phase, is_text, end_offset)
 );
 
 CREATE TABLE state_versions (
@@ -192,9 +283,10 @@ CREATE TABLE state_versions (
     status TEXT NOT NULL,
     number BIGINT,
     serial BIGINT NOT NULL,
+    file_serial BIGINT,
     lineage TEXT NOT NULL,
     md5 TEXT NOT NULL,
-    forced BOOLEAN NOT NULL,
+    force TEXT NOT NULL,
     size BIGINT NOT NULL,
     resource_count BIGINT NOT NULL,
     engine_version TEXT NOT NULL,

@@ -9,8 +9,12 @@ pub enum Grant {
     AdministerSite,
     ManageAccount,
     SeeOrganization,
+    ManageOrganization,
     ListWorkspaces,
     CreateWorkspaces,
+    ManageProjects,
+    ManageVariableSets,
+    ManageSshKeys,
     SeeWorkspace,
     ManageWorkspace,
     Lock,
@@ -20,6 +24,7 @@ pub enum Grant {
     ReadVariables,
     WriteVariables,
     ReadOutputs,
+    ReadRemoteState,
     ReadState,
     WriteState,
 }
@@ -45,9 +50,20 @@ impl Grants {
     pub fn job(phase: Phase) -> Self {
         use Grant::*;
         match phase {
-            Phase::Plan => Self::of(&[SeeWorkspace, Lock, ReadOutputs, ReadState]),
-            Phase::Apply => Self::of(&[SeeWorkspace, Lock, ReadOutputs, ReadState, WriteState]),
+            Phase::Plan => Self::of(&[SeeWorkspace, Lock, ReadOutputs, ReadRemoteState, ReadState]),
+            Phase::Apply => Self::of(&[SeeWorkspace, Lock, ReadOutputs, ReadRemoteState, ReadState, WriteState]),
         }
+    }
+
+    /// What a job's token may do in a workspace that shares its state with the job's.
+    pub fn consumer() -> Self {
+        Self::of(&[Grant::SeeWorkspace, Grant::ReadOutputs, Grant::ReadRemoteState])
+    }
+
+    /// An organization's token sets things up. As in HCP Terraform, it starts no run and writes no state.
+    pub fn organization_token() -> Self {
+        use Grant::*;
+        Self(Self::all().0 & !Self::of(&[AdministerSite, ManageOrganization, Plan, Apply, WriteState]).0)
     }
 
     /// What a job's token may do in its workspace's organization.

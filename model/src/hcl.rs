@@ -49,6 +49,14 @@ pub fn literals(value: &str) -> Vec<String> {
     found.0
 }
 
+/// The `hostname` in the `cloud` or `backend "remote"` block of a `.tf` file.
+pub fn backend_hostname(file: &str) -> Option<String> {
+    let body = hcl_edit::parser::parse_body(file.trim_start_matches('\u{feff}')).ok()?;
+    let blocks = body.get_blocks("terraform").flat_map(|terraform| terraform.body.blocks());
+    let mut backends = blocks.filter(|block| block.has_ident("cloud") || block.has_ident("backend"));
+    backends.find_map(|block| Some(block.body.get_attribute("hostname")?.value.as_str()?.to_owned()))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -6,6 +6,7 @@ use std::marker::PhantomData;
 use std::str::FromStr;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+use sha2::{Digest, Sha256};
 
 const BASE58: &[u8] = b"123456789ABCDEFGHJKLMNPQRSTUVWXYZabcdefghijkmnopqrstuvwxyz";
 
@@ -31,6 +32,8 @@ macro_rules! kinds {
 
 kinds! {
     ApplyId = Apply("apply-"),
+    BindingId = Binding("tb-"),
+    CommentId = Comment("wsc-"),
     ConfigurationId = Configuration("cv-"),
     LeaseId = Lease("lease-"),
     ObjectId = Object("blob-"),
@@ -39,12 +42,17 @@ kinds! {
     PlanId = Plan("plan-"),
     ProjectId = Project("prj-"),
     RepositoryId = Repository("repo-"),
+    ResourceId = Resource("wsr-"),
+    RunEventId = RunEvent("re-"),
     RunId = Run("run-"),
+    SshKeyId = SshKey("sshkey-"),
     StateId = State("sv-"),
+    TagId = Tag("tag-"),
     TeamId = Team("team-"),
     TokenId = Token("at-"),
     UserId = User("user-"),
     VariableId = Variable("var-"),
+    VariableSetId = VariableSet("varset-"),
     WebhookId = Webhook("hook-"),
     WorkerId = Worker("worker-"),
     WorkspaceId = Workspace("ws-"),
@@ -53,6 +61,25 @@ kinds! {
 impl<K: Kind> Id<K> {
     pub fn generate() -> Self {
         Self(std::array::from_fn(|_| BASE58[rand::random_range(..BASE58.len())]), PhantomData)
+    }
+
+    /// The same id every time, for something that is known by its owner and its name.
+    pub fn derived(owner: impl Display, name: &str) -> Self {
+        let hash = Sha256::digest(format!("{owner}/{name}"));
+        Self(std::array::from_fn(|at| BASE58[usize::from(hash[at]) % BASE58.len()]), PhantomData)
+    }
+}
+
+// A comment is an event of its run.
+impl RunEventId {
+    pub fn comment(self) -> CommentId {
+        Id(self.0, PhantomData)
+    }
+}
+
+impl CommentId {
+    pub fn event(self) -> RunEventId {
+        Id(self.0, PhantomData)
     }
 }
 

@@ -1,5 +1,6 @@
 //! Terrace's rules and documents. Nothing here touches a clock, a file or the network.
 
+pub mod bulk;
 pub mod columns;
 pub mod engine;
 pub mod git;
@@ -14,8 +15,10 @@ pub mod missing;
 pub mod names;
 pub mod outbound;
 pub mod plan;
+pub mod precedence;
 pub mod secret;
 pub mod state;
+pub mod tags;
 pub mod variable;
 pub mod wire;
 

@@ -9,6 +9,7 @@ text_enum! {
         PlanQueued,
         Planning,
         Planned,
+        PlannedAndSaved,
         Confirmed,
         ApplyQueued,
         Applying,
@@ -39,6 +40,8 @@ pub enum Event {
     RetryPlan,
     /// The plan has changes and may be applied.
     AwaitConfirmation,
+    /// The same, for a plan that waits outside the queue.
+    Save,
     /// The plan is empty, or may never be applied.
     FinishAtPlan,
     Confirm,
@@ -77,7 +80,7 @@ pub fn next(from: Progress, event: Event) -> Result<Progress, Refused> {
         Status::Fetching | Status::Pending => (PhaseStatus::Pending, PhaseStatus::Pending),
         Status::PlanQueued => (PhaseStatus::Queued, PhaseStatus::Pending),
         Status::Planning => (PhaseStatus::Running, PhaseStatus::Pending),
-        Status::Planned | Status::Confirmed => (PhaseStatus::Finished, PhaseStatus::Pending),
+        Status::Planned | Status::PlannedAndSaved | Status::Confirmed => (PhaseStatus::Finished, PhaseStatus::Pending),
         Status::ApplyQueued => (PhaseStatus::Finished, PhaseStatus::Queued),
         Status::Applying => (PhaseStatus::Finished, PhaseStatus::Running),
         Status::Applied => (PhaseStatus::Finished, PhaseStatus::Finished),
@@ -103,23 +106,27 @@ fn next_status(from: Status, event: Event) -> Option<Status> {
         (Pending, Admit) | (Planning, RetryPlan) => PlanQueued,
         (PlanQueued, StartPlan) => Planning,
         (Planning, AwaitConfirmation) => Planned,
+        (Planning, Save) => PlannedAndSaved,
         (Planning, FinishAtPlan) => PlannedAndFinished,
-        (Planned, Confirm) => Confirmed,
+        (Planned | PlannedAndSaved, Confirm) => Confirmed,
         (Confirmed, Release) => ApplyQueued,
         (ApplyQueued, StartApply) => Applying,
         (Applying, FinishApply) => Applied,
         (Fetching | Planning | Applying, Fail) => Errored,
-        (Fetching | Pending | Planned, Discard) | (Planned, GoStale) => Discarded,
+        (Fetching | Pending, Discard) | (Planned | PlannedAndSaved, Discard | GoStale) => Discarded,
         // A CLI that waits on a confirmed run takes `discarded` for success.
         (Confirmed | ApplyQueued, GoStale) => Canceled,
         (Fetching | Pending | PlanQueued | Planning | Confirmed | ApplyQueued | Applying, Stop) => Canceled,
-        (Fetching | Pending | PlanQueued | Planning | Planned | Confirmed | ApplyQueued | Applying, Abandon) => Errored,
+        (
+            Fetching | Pending | PlanQueued | Planning | Planned | PlannedAndSaved | Confirmed | ApplyQueued | Applying,
+            Abandon,
+        ) => Errored,
         // No wildcard, so a new status or event does not compile until someone has placed it.
         (
             Fetching | Pending | PlanQueued | Planning | Planned | Confirmed | ApplyQueued | Applying | Applied
-            | PlannedAndFinished | Discarded | Errored | Canceled,
+            | PlannedAndSaved | PlannedAndFinished | Discarded | Errored | Canceled,
             Fetch | Admit | StartPlan | RetryPlan | AwaitConfirmation | FinishAtPlan | Confirm | Release | StartApply
-            | FinishApply | Fail | Discard | Stop | GoStale | Abandon,
+            | FinishApply | Save | Fail | Discard | Stop | GoStale | Abandon,
         ) => return None,
     })
 }
@@ -166,7 +173,7 @@ impl Event {
         match self {
             Self::Fetch => "fetched",
             Self::Admit | Self::RetryPlan | Self::Release => "queued",
-            Self::StartPlan | Self::AwaitConfirmation | Self::FinishAtPlan => "planned",
+            Self::StartPlan | Self::AwaitConfirmation | Self::Save | Self::FinishAtPlan => "planned",
             Self::Confirm => "confirmed",
             Self::StartApply | Self::FinishApply => "applied",
             Self::Fail | Self::Abandon => "failed",

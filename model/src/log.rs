@@ -1,6 +1,11 @@
 //! Reads an engine's log, which mixes plain text with `-json` events, as lines for a person.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::lifecycle::Phase;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -25,6 +30,14 @@ struct Event {
     #[serde(rename = "type", default)]
     kind: String,
     diagnostic: Option<Diagnostic>,
+    #[serde(default)]
+    outputs: BTreeMap<String, Output>,
+}
+
+#[derive(Deserialize)]
+struct Output {
+    /// Absent if it is sensitive.
+    value: Option<Value>,
 }
 
 #[derive(Deserialize)]
@@ -69,6 +82,35 @@ impl Entry {
         // Tabs are control characters too, and would be stripped with the escapes.
         Self { tone, text: strip_ansi_escapes::strip_str(text.replace('\t', "    ")).trim_end().to_owned() }
     }
+}
+
+/// Wraps a line of our own as an event, so that nothing takes it for one of the engine's.
+pub fn event(line: &str) -> String {
+    serde_json::json!({"@level": "info", "@message": line, "type": "log"}).to_string()
+}
+
+/// Whole lines of a log, for a client that cannot read events. A plan's log then has its diff in words instead.
+pub fn as_text(lines: &[u8], phase: Phase) -> String {
+    let mut text = String::new();
+    for line in lines.split_inclusive(|&byte| byte == b'\n') {
+        let event = serde_json::from_slice::<Event>(line).ok();
+        match (event.as_ref().map(|event| (event.kind.as_str(), &event.outputs)), phase) {
+            (Some(("version" | "planned_change" | "resource_drift", _)), _)
+            | (Some(("change_summary" | "outputs", _)), Phase::Plan) => {}
+            (Some(("outputs", outputs)), Phase::Apply) => text += &outputs_as_text(outputs),
+            _ => text += &(Entry::read(line).text + "\n"),
+        }
+    }
+    text
+}
+
+fn outputs_as_text(outputs: &BTreeMap<String, Output>) -> String {
+    let describe = |(name, output): (&String, &Output)| match &output.value {
+        Some(value) => format!("{name} = {value:#}\n"),
+        None => format!("{name} = <sensitive>\n"),
+    };
+    let heading = if outputs.is_empty() { "" } else { "\nOutputs:\n\n" };
+    heading.to_owned() + &outputs.iter().map(describe).collect::<String>()
 }
 
 impl Diagnostic {

@@ -15,6 +15,23 @@ pub fn slug(field: &'static str, text: &str) -> Result<String, Invalid> {
     }
 }
 
+/// The name of a project, which stands in `cloud` blocks and in comma-separated filters.
+pub fn project(text: &str) -> Result<String, Invalid> {
+    let name = title(text)?;
+    if !name.chars().all(|c| c.is_alphanumeric() || matches!(c, ' ' | '-' | '_')) {
+        return Err(Invalid::new(
+            "name",
+            format!("Name may only contain letters, digits, spaces, `-` and `_`: {name:?}."),
+        ));
+    }
+    Ok(name)
+}
+
+/// A name that appears in no address.
+pub fn title(text: &str) -> Result<String, Invalid> {
+    Some(line("name", text, 90)?).filter(|name| !name.is_empty()).ok_or(Invalid::new("name", "The name is required."))
+}
+
 pub fn email(text: &str) -> Result<String, Invalid> {
     let email = line("email", text, 254)?;
     match email.split_once('@') {

@@ -7,9 +7,10 @@ use serde::{Deserialize, Serializer};
 use sha2::{Digest, Sha256};
 
 /// Neither `Display` nor `Serialize`, so it fits no response, template or log line by accident.
-#[derive(Debug, Clone, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize, schemars::JsonSchema)]
+#[schemars(description = "")]
 #[serde(transparent)]
-pub struct Secret(SecretString);
+pub struct Secret(#[schemars(with = "String")] SecretString);
 
 impl Secret {
     /// 256 random bits behind a prefix that secret scanners can look for.

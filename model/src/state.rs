@@ -40,6 +40,8 @@ pub struct Resource {
     pub kind: String,
     pub name: String,
     #[serde(default)]
+    pub provider: String,
+    #[serde(default)]
     pub instances: Vec<Instance>,
 }
 
@@ -63,6 +65,23 @@ pub struct ManagedInstance {
     pub id: Option<String>,
 }
 
+impl Resource {
+    /// The address of each instance within its module.
+    pub fn addresses(&self) -> impl Iterator<Item = (String, &Instance)> {
+        let mode = if self.mode == "data" { "data." } else { "" };
+        self.instances.iter().map(move |instance| {
+            let index = instance.index_key.as_ref().map(|key| format!("[{key}]")).unwrap_or_default();
+            (format!("{mode}{}.{}{index}", self.kind, self.name), instance)
+        })
+    }
+
+    /// `hashicorp/aws`, from `provider["registry.terraform.io/hashicorp/aws"].west`.
+    pub fn provider_name(&self) -> &str {
+        let source = self.provider.rsplit('"').nth(1).unwrap_or_default();
+        source.split_once('/').map_or(source, |(_, name)| name)
+    }
+}
+
 impl State {
     pub fn read(json: impl Read) -> serde_json::Result<Self> {
         let state: Self = serde_json::from_reader(BufReader::new(json))?;
@@ -75,16 +94,28 @@ impl State {
     pub fn managed(&self) -> impl Iterator<Item = ManagedInstance> {
         self.resources.iter().filter(|resource| resource.mode == "managed").flat_map(|resource| {
             let module = resource.module.as_ref().map(|module| format!("{module}.")).unwrap_or_default();
-            resource.instances.iter().map(move |instance| {
-                let index = instance.index_key.as_ref().map(|key| format!("[{key}]")).unwrap_or_default();
-                ManagedInstance {
-                    address: format!("{module}{}.{}{index}", resource.kind, resource.name),
-                    tainted: instance.status.as_deref() == Some("tainted"),
-                    id: instance.attributes.as_ref().and_then(|attributes| attributes.id.as_str()).map(str::to_owned),
-                }
+            resource.addresses().map(move |(address, instance)| ManagedInstance {
+                address: format!("{module}{address}"),
+                tainted: instance.status.as_deref() == Some("tainted"),
+                id: instance.attributes.as_ref().and_then(|attributes| attributes.id.as_str()).map(str::to_owned),
             })
         })
     }
+}
+
+/// A state with the same outputs, digit for digit, and no resources.
+pub fn outputs_only(json: impl Read) -> serde_json::Result<Vec<u8>> {
+    #[derive(Deserialize, serde::Serialize)]
+    struct Outputs {
+        version: u32,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        terraform_version: Option<String>,
+        serial: i64,
+        lineage: String,
+        outputs: Option<Box<serde_json::value::RawValue>>,
+    }
+
+    serde_json::to_vec(&serde_json::from_reader::<_, Outputs>(BufReader::new(json))?)
 }
 
 /// Every value that the state marks as sensitive.

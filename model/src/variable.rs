@@ -92,7 +92,8 @@ impl Variable {
 
     fn check_key(&self) -> Result<(), Invalid> {
         let key = self.key.as_str();
-        let starts_well = key.starts_with(|c: char| c.is_alphabetic() || c == '_');
+        // The API's clients expect a digit to be accepted, but HCL cannot assign to such a name.
+        let starts_well = key.starts_with(|c: char| c.is_alphabetic() || c == '_' || c.is_numeric() && !self.hcl);
         let (punctuation, named) = match self.category {
             Category::Terraform => ("_-", "`_` and `-`"),
             Category::Env => ("_-.:", "`_`, `-`, `.` and `:`"),

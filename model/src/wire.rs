@@ -9,6 +9,7 @@ use crate::lifecycle::Phase;
 use crate::limits::Limits;
 use crate::outbound::OutboundRule;
 use crate::plan::Counts;
+use crate::secret::Secret;
 use crate::text_enum;
 use crate::variable::Variable;
 
@@ -32,6 +33,8 @@ text_enum! {
         PlanJson,
         /// A [`crate::plan::Summary`].
         Summary,
+        /// What a CLI draws its diff from.
+        RedactedPlan,
         /// The plan's sensitive values, as a JSON list, for masking the apply's log.
         Secrets,
         /// The `errored.tfstate` that an engine leaves when it could not save.
@@ -107,6 +110,16 @@ pub struct RunJob {
     pub working_directory: String,
     pub options: RunOptions,
     pub plan_only: bool,
+    /// The log is read as text, so it must hold the diff.
+    pub text_log: bool,
+    /// A `cloud` block started the run, and will ask for [`Artifact::RedactedPlan`].
+    pub redacted_plan: bool,
+    /// The names by which a configuration may mean this server.
+    pub hostnames: Vec<String>,
+    /// A CLI uploaded the configuration, so the host in its backend is this server too.
+    pub from_cli: bool,
+    /// For a plan's `init`.
+    pub module_key: Option<ModuleKey>,
     pub variables: Vec<Variable>,
     pub has_state: bool,
     /// Set for an apply.
@@ -114,6 +127,16 @@ pub struct RunJob {
     /// Where this job's log starts, after any earlier try.
     pub log_offset: u64,
     pub limits: Limits,
+}
+
+/// The SSH key with which modules are fetched.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct ModuleKey {
+    pub name: String,
+    #[serde(serialize_with = "crate::secret::expose")]
+    pub private_key: Secret,
+    /// In the form of `known_hosts`. If empty, any host is accepted.
+    pub known_hosts: String,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -124,6 +147,12 @@ pub struct RunOptions {
     pub skip_refresh: bool,
     pub targets: Vec<String>,
     pub replacements: Vec<String>,
+    /// A plan with no changes can still be applied, which upgrades the state's format.
+    pub allow_empty_apply: bool,
+    /// The plan writes configuration for its `import` blocks.
+    pub generate_config: bool,
+    /// In place of the workspace's, for a plan that is never applied.
+    pub engine_version: Option<String>,
 }
 
 /// SHA-256, in hex.

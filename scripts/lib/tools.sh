@@ -90,3 +90,19 @@ need_node_tools() {
   PATH="$PWD/node_modules/.bin:$PATH"
   [ node_modules/.package-lock.json -nt package-lock.json ] || npm ci --silent
 }
+
+need_go() {
+  need go conda:go-nocgo brew:go
+  PATH="$PATH:$(go env GOROOT)/bin"
+}
+
+# pytfe and an OpenAPI validator for the tests, and the linter for Python.
+need_python_tools() {
+  need python3 apt:python3-venv conda:python brew:python
+  local wanted=tests/sdk/requirements.txt
+  export TERRACE_TEST_PYTHON="$cache/python/bin"
+  cmp -s "$wanted" "$cache/python/requirements.txt" && return
+  python3 -m venv --clear "$cache/python" || { from_apt python3-venv && python3 -m venv --clear "$cache/python"; }
+  "$TERRACE_TEST_PYTHON/pip" install --quiet --disable-pip-version-check --requirement "$wanted"
+  cp "$wanted" "$cache/python/"
+}

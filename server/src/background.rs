@@ -8,7 +8,7 @@ use crate::platform::blobs;
 use crate::platform::bus::Topic;
 use crate::platform::outbox::{self, Event};
 use crate::workers::leases;
-use crate::{App, Result, maintenance, runs, vcs};
+use crate::{App, Result, configurations, maintenance, runs, states, vcs};
 
 const SECOND: Duration = Duration::from_secs(1);
 
@@ -20,6 +20,7 @@ pub async fn run(app: &App) {
             watch_leases(app),
             every(app.settings.git_poll.min(SECOND), "polling", || vcs::poll::request_due(app)),
             every(5 * SECOND, "deleting blobs", || blobs::delete_released(app)),
+            every((app.settings.cli_timeout / 4).min(2 * SECOND), "minding the CLIs", || mind_clis(app)),
             every(600 * SECOND, "housekeeping", || keep_house(app)),
         )
     };
@@ -51,7 +52,9 @@ async fn deliver_events(app: &App) {
 
 async fn handle(app: &App, event: Event) -> Result<()> {
     match event {
-        Event::RunChanged { run, status } if status.is_final() || status == Status::Planned => {
+        Event::RunChanged { run, status }
+            if status.is_final() || matches!(status, Status::Planned | Status::PlannedAndSaved) =>
+        {
             runs::tidy(app, run).await
         }
         Event::RunSettled { run } => runs::tidy(app, run).await,
@@ -71,6 +74,12 @@ async fn watch_leases(app: &App) {
         }
         report("expiring leases", leases::expire(app).await.inspect_err(|_| app.stumble()));
     }
+}
+
+async fn mind_clis(app: &App) -> Result<()> {
+    runs::terminal::stop_waiting(app).await?;
+    configurations::expire_unfinished(app).await?;
+    states::write::forget_unfinished(app).await
 }
 
 async fn keep_house(app: &App) -> Result<()> {

@@ -26,7 +26,9 @@ pub async fn prepare(app: &App, data_dir: &Path) -> Result<PathBuf> {
     let permit = match Actor::System.permit_organization::<CreateWorkspace>(app, NAME).await {
         Err(Error::NotFound) => {
             let tx = app.db.begin().await?;
-            let organization = organizations::insert(&tx, &Actor::System, NAME, EMAIL).await?;
+            let named =
+                organizations::Changes { name: Some(NAME.into()), email: Some(EMAIL.into()), ..Default::default() };
+            let organization = organizations::insert(&tx, &Actor::System, named).await?;
             let admins = accounts::entity::Entity::find().filter(accounts::entity::Column::SiteAdmin.eq(true));
             if let Some(admin) = admins.one(tx.db()).await? {
                 organizations::adopt_ownerless(&tx, admin.id).await?;
@@ -44,7 +46,7 @@ pub async fn prepare(app: &App, data_dir: &Path) -> Result<PathBuf> {
         remote: Some(Some(RemoteChanges { url, ..Default::default() })),
         ..Default::default()
     };
-    workspaces::create(app, permit, changes).await?;
+    workspaces::create(app, permit, workspaces::Origin::Browser, changes).await?;
     Ok(clone)
 }
 

@@ -17,8 +17,14 @@ pub enum Error {
     Unauthorized,
     #[error("You do not have permission to do this.")]
     Forbidden,
+    /// Forbidden, for a reason that the caller may know.
+    #[error("{0}")]
+    Denied(String),
     #[error("Not found.")]
     NotFound,
+    /// What a request is about was named in its body, and is not found.
+    #[error("`{0}` names nothing that you can reach.")]
+    NotFoundIn(&'static str),
     #[error("{0}")]
     Conflict(String),
     #[error("This job is no longer yours.")]
@@ -43,6 +49,11 @@ impl Error {
         Self::Invalid(Invalid::new(field, message))
     }
 
+    /// An id in a request's body that names nothing in the organization.
+    pub(crate) fn unknown(field: &'static str, id: impl std::fmt::Display) -> Self {
+        Self::invalid("", format!("`{field}` names \"{id:.40}\", which is not found here."))
+    }
+
     /// Turns a broken unique index into a message about the field that it guards.
     pub(crate) fn if_taken(self, field: &'static str, message: String) -> Self {
         let Self::Internal(cause) = &self else { return self };
@@ -56,8 +67,8 @@ impl Error {
         match self {
             Self::Malformed(_) => StatusCode::BAD_REQUEST,
             Self::Unauthorized => StatusCode::UNAUTHORIZED,
-            Self::Forbidden => StatusCode::FORBIDDEN,
-            Self::NotFound => StatusCode::NOT_FOUND,
+            Self::Forbidden | Self::Denied(_) => StatusCode::FORBIDDEN,
+            Self::NotFound | Self::NotFoundIn(_) => StatusCode::NOT_FOUND,
             Self::Conflict(_) => StatusCode::CONFLICT,
             Self::LeaseLost => StatusCode::GONE,
             Self::TooLarge(_) => StatusCode::PAYLOAD_TOO_LARGE,
@@ -98,4 +109,16 @@ macro_rules! internal {
     };
 }
 
-internal!(sea_orm::DbErr, std::io::Error, serde_json::Error, object_store::Error, tokio::task::JoinError);
+impl From<sea_orm::DbErr> for Error {
+    fn from(cause: sea_orm::DbErr) -> Self {
+        match cause.sql_err() {
+            // Clients would retry a 500 for minutes.
+            Some(sea_orm::SqlErr::ForeignKeyConstraintViolation(_)) => {
+                Self::conflict("Something that this depends on was changed or deleted at the same moment.")
+            }
+            _ => Self::Internal(cause.into()),
+        }
+    }
+}
+
+internal!(std::io::Error, serde_json::Error, object_store::Error, tokio::task::JoinError);

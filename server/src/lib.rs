@@ -6,6 +6,7 @@ mod audit;
 pub mod background;
 pub mod configurations;
 pub mod demo;
+pub mod discovery;
 mod error;
 mod health;
 mod jobs;
@@ -15,10 +16,13 @@ pub mod logs;
 pub mod maintenance;
 pub mod organizations;
 pub mod platform;
+pub mod projects;
 pub mod recovery;
 pub mod repositories;
 pub mod runs;
+pub mod ssh_keys;
 pub mod states;
+pub mod tags;
 pub mod variables;
 mod vcs;
 mod workers;
@@ -28,23 +32,39 @@ use actix_web::web::{self, ServiceConfig};
 pub use error::{Error, Result};
 pub use platform::App;
 
+use self::jsonapi::Routes;
+
+fn api() -> Routes {
+    Routes::default()
+        .about("Accounts", accounts::api::routes)
+        .about("Tokens", accounts::tokens_api::routes)
+        .about("Organizations", organizations::api::routes)
+        .about("Projects", projects::api::routes)
+        .about("Workspaces", workspaces::api::routes)
+        .about("Locks", locks::api::routes)
+        .about("State sharing", workspaces::sharing_api::routes)
+        .about("Tags", tags::api::routes)
+        .about("SSH keys", ssh_keys::api::routes)
+        .about("Variables", variables::api::routes)
+        .about("Variable sets", variables::sets::api::routes)
+        .about("Configuration versions", configurations::api::routes)
+        .about("Runs", runs::api::routes)
+        .about("Runs", runs::lists_api::routes)
+        .about("Runs", recovery::routes)
+        .about("Run events and comments", runs::timeline_api::routes)
+        .about("Plans and applies", runs::phases_api::routes)
+        .about("State versions", states::api::routes)
+        .about("Outputs and resources", states::contents_api::routes)
+}
+
 pub fn routes(config: &mut ServiceConfig) {
-    let api = web::scope("/api/v2")
-        .wrap(jsonapi::version_headers())
-        .configure(accounts::api::routes)
-        .configure(organizations::api::routes)
-        .configure(workspaces::api::routes)
-        .configure(locks::api::routes)
-        .configure(variables::api::routes)
-        .configure(configurations::api::routes)
-        .configure(runs::api::routes)
-        .configure(recovery::routes)
-        .configure(states::api::routes);
     let unknown = || web::to(async || Err::<String, _>(Error::NotFound));
     let ids = web::PathConfig::default().error_handler(|_, _| Error::NotFound.into());
+    let public = api().into_scope().route("/openapi.json", web::get().to(async || web::Json(api().openapi())));
     config
-        .service(api.app_data(ids.clone()).default_service(unknown()))
+        .service(public.wrap(jsonapi::version_headers()).app_data(ids.clone()).default_service(unknown()))
         .service(workers::api::scope().app_data(ids).default_service(unknown()))
         .service(vcs::webhook::receive)
+        .configure(discovery::routes)
         .configure(health::routes);
 }

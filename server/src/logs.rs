@@ -6,6 +6,7 @@ use futures_util::{StreamExt, TryStreamExt};
 use sea_orm::{ColumnTrait, Condition, ConnectionTrait, EntityTrait, QueryFilter, QueryOrder, QuerySelect};
 use terrace_model::id::{RunId, WorkspaceId};
 use terrace_model::lifecycle::Phase;
+use terrace_model::log;
 
 use self::entity::{Column, Entity, Model};
 use crate::access::Permit;
@@ -14,7 +15,7 @@ use crate::platform::Subscription;
 use crate::platform::blobs::Slot;
 use crate::platform::bus::Topic;
 use crate::platform::db::Tx;
-use crate::{App, Error, Result, workspaces};
+use crate::{App, Error, Result, runs, workspaces};
 
 /// Bounds what one read holds in memory.
 const CHUNK: usize = 64 * 1024;
@@ -33,6 +34,8 @@ pub(crate) mod entity {
         #[sea_orm(primary_key, auto_increment = false)]
         pub phase: Phase,
         #[sea_orm(primary_key, auto_increment = false)]
+        pub is_text: bool,
+        #[sea_orm(primary_key, auto_increment = false)]
         pub end_offset: i64,
         pub sealed_bytes: Vec<u8>,
     }
@@ -44,10 +47,16 @@ pub(crate) mod entity {
 pub struct Log {
     run: RunId,
     phase: Phase,
+    /// The copy for clients that cannot read events. It is stored, because they read it by offset.
+    is_text: bool,
 }
 
-pub(crate) fn role(phase: Phase) -> String {
-    format!("{phase}_log")
+fn role(phase: Phase, is_text: bool) -> String {
+    if is_text { format!("{phase}_text_log") } else { format!("{phase}_log") }
+}
+
+pub(crate) fn roles() -> Vec<String> {
+    [Phase::Plan, Phase::Apply].into_iter().flat_map(|phase| [role(phase, false), role(phase, true)]).collect()
 }
 
 impl Log {
@@ -56,7 +65,12 @@ impl Log {
     }
 
     pub(crate) fn new(run: RunId, phase: Phase) -> Self {
-        Self { run, phase }
+        Self { run, phase, is_text: false }
+    }
+
+    /// The log as the API serves it.
+    pub(crate) fn for_clients(run: &runs::Run, phase: Phase) -> Self {
+        Self { run: run.id, phase, is_text: run.text_log }
     }
 
     /// Hears when either of the run's logs grows or ends.
@@ -108,12 +122,24 @@ impl Log {
 
     /// Keeps what is new of `bytes`, so a repeated upload adds nothing. The caller holds the job's row.
     pub(crate) async fn write_at(self, app: &App, tx: &Tx, offset: u64, bytes: &[u8]) -> Result<()> {
-        let mut length = self.rows_length(tx.db()).await?;
+        let length = self.rows_length(tx.db()).await?;
         let known = length.checked_sub(offset).ok_or_else(|| Error::conflict(format!("The log ends at {length}.")))?;
-        for chunk in bytes.get(known as usize..).unwrap_or_default().chunks(CHUNK) {
+        let new = bytes.get(known as usize..).unwrap_or_default();
+        self.append(app, tx, length, new).await?;
+        let has_text = runs::entity::Entity::find_by_id(self.run).select_only().column(runs::entity::Column::TextLog);
+        if has_text.into_tuple().one(tx.db()).await? == Some(true) {
+            let text = Self { is_text: true, ..self };
+            text.append(app, tx, text.rows_length(tx.db()).await?, log::as_text(new, self.phase).as_bytes()).await?;
+        }
+        Ok(())
+    }
+
+    async fn append(self, app: &App, tx: &Tx, mut length: u64, bytes: &[u8]) -> Result<()> {
+        for chunk in bytes.chunks(CHUNK) {
             length += chunk.len() as u64;
             let (end_offset, sealed_bytes) = (length as i64, app.keys.seal(chunk)?);
-            tx.insert(&Model { run_id: self.run, phase: self.phase, end_offset, sealed_bytes }).await?;
+            tx.insert(&Model { run_id: self.run, phase: self.phase, is_text: self.is_text, end_offset, sealed_bytes })
+                .await?;
         }
         tx.notify(Topic::Log(self.run));
         Ok(())
@@ -141,10 +167,13 @@ impl Log {
     }
 
     fn slot(self) -> Slot {
-        Slot::new(self.run, role(self.phase))
+        Slot::new(self.run, role(self.phase, self.is_text))
     }
 
     fn rows(self) -> Condition {
-        Condition::all().add(Column::RunId.eq(self.run)).add(Column::Phase.eq(self.phase))
+        Condition::all()
+            .add(Column::RunId.eq(self.run))
+            .add(Column::Phase.eq(self.phase))
+            .add(Column::IsText.eq(self.is_text))
     }
 }

@@ -1,16 +1,14 @@
 //! After an apply that may not have saved: what its log shows as made, but the state lacks.
 
-use actix_web::get;
-use actix_web::web::{Data, Path, ServiceConfig};
+use actix_web::web::{Data, Path};
 use futures_util::TryStreamExt;
-use serde_json::json;
 use terrace_model::id::RunId;
 use terrace_model::lifecycle::Phase;
 use terrace_model::missing::{Creations, Missing};
 
 use crate::access::actions::ListMissingResources;
 use crate::access::{Bearer, Permit};
-use crate::jsonapi::{Document, Resource};
+use crate::jsonapi::*;
 use crate::logs::Log;
 use crate::{App, Result, states};
 
@@ -26,20 +24,20 @@ pub async fn missing(app: &App, permit: &Permit<ListMissingResources>) -> Result
     Ok(creations.missing_from(&known))
 }
 
-pub(crate) fn routes(config: &mut ServiceConfig) {
-    config.service(list);
+pub(crate) fn routes(api: &mut Routes) {
+    api.get("/runs/{id}/missing-resources", list, "Lists what the apply's log shows as created and the state lacks");
 }
 
-#[get("/runs/{id}/missing-resources")]
-async fn list(app: Data<App>, Bearer(actor): Bearer, id: Path<RunId>) -> Result<Document> {
-    let present = |resource: &Missing| {
-        let attributes = json!({
-            "address": resource.address,
-            "created": resource.created,
-            "resource-id": resource.id,
-            "import-block": resource.import_block(),
-        });
-        Resource::new("missing-resources", &resource.address, attributes)
-    };
-    Ok(Document::all(missing(&app, &actor.permit(&app, *id).await?).await?.iter().map(present).collect()))
+shape! {
+    MissingResource is "missing-resources" from (resource: &Missing) {
+        address: String = resource.address,
+        created: bool = resource.created,
+        resource_id: Option<String> = resource.id,
+        import_block: Option<String> = resource.import_block(),
+    }
+}
+
+async fn list(app: Data<App>, Bearer(actor): Bearer, id: Path<RunId>) -> Result<List<MissingResource>> {
+    let missing = missing(&app, &actor.permit(&app, *id).await?).await?;
+    Ok(List::all(missing.iter().map(|resource| Resource::new(&resource.address, MissingResource::of(resource)))))
 }

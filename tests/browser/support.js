@@ -6,9 +6,9 @@ export const facts = JSON.parse(process.env.FACTS);
 
 /** Tells a story, and fails it if a script throws or the content security policy blocks anything. */
 export async function inBrowser(story) {
-  const args = ["--disable-background-networking", "--disable-component-update", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"];
+  const args = ["--disable-background-networking", "--disable-component-update", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost"];
   const browser = await chromium.launch({ executablePath: facts.chromium, args });
-  const page = await browser.newPage({ baseURL: facts.url, viewport: { width: 1280, height: 800 } });
+  const page = await browser.newPage({ baseURL: facts.url, ignoreHTTPSErrors: true, viewport: { width: 1280, height: 800 } });
   const problems = [];
   page.setDefaultTimeout(60_000);
   page.on("pageerror", (error) => problems.push(error.message));
@@ -25,8 +25,8 @@ export async function inBrowser(story) {
   }
 }
 
-export async function signIn(page) {
-  await page.goto("/");
+export async function signIn(page, from = "/") {
+  await page.goto(from);
   await page.getByLabel("Username or email").fill("admin");
   await page.getByLabel("Password").fill(facts.password);
   await press(page, "Sign in");

@@ -1,22 +1,8 @@
 //! The stories in `tests/browser/`, told by a real Chromium.
 
+use crate::support::browser::browse;
 use crate::support::git::Repository;
-use crate::support::process::{command, succeed};
-use crate::support::site::PASSWORD;
 use crate::support::*;
-
-fn browse(site: &Site, script: &str, mut facts: Value) {
-    (facts["url"], facts["password"], facts["engine"]) =
-        (site.url.clone().into(), PASSWORD.into(), site.setup.engine.into());
-    facts["chromium"] = on_path("chromium").to_str().into();
-    facts["screenshots"] = format!("{}/screenshots", env!("CARGO_TARGET_TMPDIR")).into();
-    succeed(
-        command("node")
-            .arg(files::tests_directory().join("browser").join(script))
-            .env("FACTS", facts.to_string())
-            .env("HOME", site.path("home")),
-    );
-}
 
 #[test]
 fn a_push_is_watched_confirmed_and_read_in_the_browser() {

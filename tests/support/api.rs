@@ -60,6 +60,22 @@ impl Api {
         send(self.request("DELETE", path))
     }
 
+    /// With a whole `data` member.
+    pub fn send(&self, method: &str, path: &str, data: Value) -> Answer {
+        send(self.request(method, path).json(&json!({"data": data})))
+    }
+
+    /// Returns the new thing's id.
+    #[track_caller]
+    pub fn create(&self, path: &str, attributes: Value) -> String {
+        text(&self.post(path, attributes).ok()["data"]["id"])
+    }
+
+    /// One attribute of everything in a list.
+    pub fn each(&self, path: &str, attribute: &str) -> Vec<String> {
+        self.all(path).iter().map(|one| text(&one["attributes"][attribute])).collect()
+    }
+
     /// To a signed URL, which takes no token.
     pub fn put_signed(&self, url: &Value, bytes: impl Into<Vec<u8>>) -> Answer {
         send(self.client.put(text(url)).body(bytes.into()))

@@ -1,10 +1,12 @@
 //! What the stories are told with.
 
 pub mod api;
+pub mod browser;
 pub mod files;
 pub mod git;
 pub mod gitea;
 pub mod http;
+pub mod nginx;
 pub mod pages;
 pub mod postgres;
 pub mod process;
@@ -12,6 +14,7 @@ pub mod proxy;
 pub mod run;
 pub mod site;
 pub mod slow;
+pub mod terminal;
 pub mod workspace;
 
 use std::net::TcpListener;
@@ -23,6 +26,7 @@ pub use files::{Files, config, workload};
 pub use run::Run;
 pub use serde_json::{Value, json};
 pub use site::Site;
+pub use terminal::Terminal;
 pub use workspace::Workspace;
 
 /// How long any condition may take before its test fails.
@@ -109,6 +113,15 @@ pub fn on_path(name: &str) -> PathBuf {
 
 pub fn providers() -> String {
     std::env::var("TERRACE_TEST_PROVIDERS").expect("TERRACE_TEST_PROVIDERS is not set: use scripts/test")
+}
+
+pub fn python_tool(name: &str) -> PathBuf {
+    PathBuf::from(std::env::var("TERRACE_TEST_PYTHON").expect("TERRACE_TEST_PYTHON is not set: use scripts/test"))
+        .join(name)
+}
+
+pub fn manual(page: &str) -> String {
+    std::fs::read_to_string(files::tests_directory().with_file_name("docs").join(page)).unwrap()
 }
 
 pub fn text(value: &Value) -> String {

@@ -2,7 +2,7 @@
 
 use reqwest::blocking::{Client, RequestBuilder};
 
-use super::api::{Answer, client, send};
+use super::api::{Answer, Api, send};
 
 pub struct Pages {
     client: Client,
@@ -12,15 +12,23 @@ pub struct Pages {
 
 impl Pages {
     pub fn signed_out(url: &str) -> Self {
-        Self { client: client().build().unwrap(), url: url.to_owned(), cookie: String::new() }
+        Self::beside(&Api::new(url, ""))
+    }
+
+    /// Signed out, and trusting the certificates that the API's client does.
+    pub fn beside(api: &Api) -> Self {
+        Self { client: api.client.clone(), url: api.url.clone(), cookie: String::new() }
     }
 
     pub fn sign_in(url: &str, username: &str, password: &str) -> Self {
-        let mut pages = Self::signed_out(url);
-        let answer = send(pages.request("POST", "/sign-in").form(&[("username", username), ("password", password)]));
+        Self::signed_out(url).as_user(username, password)
+    }
+
+    pub fn as_user(mut self, username: &str, password: &str) -> Self {
+        let answer = send(self.request("POST", "/sign-in").form(&[("username", username), ("password", password)]));
         assert_eq!(answer.status, 303, "{}", answer.body);
-        pages.cookie = answer.header("set-cookie").split(';').next().unwrap().to_owned();
-        pages
+        self.cookie = answer.header("set-cookie").split(';').next().unwrap().to_owned();
+        self
     }
 
     pub fn request(&self, method: &str, path: &str) -> RequestBuilder {
@@ -36,6 +44,13 @@ impl Pages {
         let answer = self.get(path);
         assert_eq!(answer.status, 200, "{path}: {}", answer.body);
         answer.body
+    }
+
+    /// The text of the first block to copy in the element with this id.
+    pub fn copy(&self, path: &str, id: &str) -> String {
+        let page = self.read(path);
+        let block = page.split(&format!("id=\"{id}\"")).nth(1).unwrap().split("<pre tabindex=\"0\">").nth(1).unwrap();
+        block.split("</pre>").next().unwrap().replace("&#34;", "\"")
     }
 
     pub fn submit(&self, path: &str, fields: &[(&str, &str)]) -> Answer {

@@ -55,8 +55,12 @@ fn snapshot() -> System {
 
 impl Process {
     pub fn start(command: &mut Command, output: &Path) -> Self {
+        Self::with_input(command, Stdio::null(), output)
+    }
+
+    pub fn with_input(command: &mut Command, input: Stdio, output: &Path) -> Self {
         let file = File::create(output).unwrap();
-        let child = command.stdin(Stdio::null()).stdout(file.try_clone().unwrap()).stderr(file).spawn().unwrap();
+        let child = command.stdin(input).stdout(file.try_clone().unwrap()).stderr(file).spawn().unwrap();
         Self { child, output: output.to_owned(), orphans: Vec::new() }
     }
 
@@ -76,6 +80,21 @@ impl Process {
             assert!(has_said || !has_ended, "it ended without saying {words:?}:\n{}", self.output());
             has_said
         });
+    }
+
+    /// Waits for a question, and types a line.
+    #[track_caller]
+    pub fn answer(&mut self, question: &str, line: &str) -> &mut Self {
+        self.says(question);
+        writeln!(self.child.stdin.as_mut().unwrap(), "{line}").unwrap();
+        self
+    }
+
+    /// Returns all that it printed.
+    #[track_caller]
+    pub fn exits_with(&mut self, code: i32) -> String {
+        assert_eq!(self.exits().code(), Some(code), "{}", self.output());
+        self.output()
     }
 
     pub fn is_running(&mut self) -> bool {

@@ -101,6 +101,13 @@ impl Site {
         self.server = Some(server);
     }
 
+    /// From now on, the API and the pages are reached at this address, trusting this certificate alone.
+    pub fn reach_at(&mut self, url: &str, authority: &Path) {
+        let certificate = reqwest::Certificate::from_pem(&std::fs::read(authority).unwrap()).unwrap();
+        (self.api.url, self.api.client) =
+            (url.to_owned(), api::client().tls_certs_only([certificate]).build().unwrap());
+    }
+
     pub fn server(&mut self) -> &mut Process {
         self.server.as_mut().unwrap()
     }
@@ -121,7 +128,7 @@ impl Site {
     }
 
     pub fn pages(&self) -> Pages {
-        Pages::sign_in(&self.url, "admin", PASSWORD)
+        Pages::beside(&self.api).as_user("admin", PASSWORD)
     }
 
     pub fn workspace(&self, name: &str) -> Workspace {
@@ -131,6 +138,11 @@ impl Site {
     pub fn workspace_with(&self, mut attributes: Value) -> Workspace {
         attributes.as_object_mut().unwrap().entry("engine").or_insert(self.setup.engine.into());
         Workspace::new(&self.api, &self.api.post("organizations/acme/workspaces", attributes).ok()["data"])
+    }
+
+    /// One that a CLI has made.
+    pub fn existing(&self, name: &str) -> Workspace {
+        Workspace::new(&self.api, &self.api.get(&format!("organizations/acme/workspaces/{name}")).ok()["data"])
     }
 
     /// A worker of the same name has the same directory.

@@ -134,6 +134,10 @@ impl Workspace {
         eventually(&format!("run #{number}"), || self.runs().into_iter().nth(number - 1))
     }
 
+    pub fn last_run(&self) -> Run {
+        self.runs().pop().unwrap()
+    }
+
     /// Null if there is none.
     pub fn state(&self) -> Value {
         match self.api.get(&self.path("/current-state-version")) {

@@ -72,6 +72,12 @@ impl Problem {
         }
     }
 
+    /// For a form that deletes something once its name has been typed.
+    pub fn unless_named(typed: &str, name: &str) -> Result<(), Error> {
+        let message = format!("To delete it, type its name, {name}.");
+        if typed.trim() == name { Ok(()) } else { Err(terrace_model::Invalid::new("confirmation", message).into()) }
+    }
+
     pub fn message(&self) -> Option<String> {
         self.0.as_ref().map(Error::to_string)
     }

@@ -7,8 +7,10 @@ mod frame;
 mod guard;
 mod live;
 mod organizations;
+mod projects;
 mod request;
 mod runs;
+mod ssh_keys;
 mod states;
 mod variables;
 mod view;
@@ -30,6 +32,8 @@ pub fn routes(config: &mut ServiceConfig) {
         .service(assets::serve)
         .configure(accounts::routes)
         .configure(organizations::routes)
+        .configure(projects::routes)
+        .configure(ssh_keys::routes)
         .configure(workspaces::routes)
         .configure(variables::routes)
         .configure(states::routes)

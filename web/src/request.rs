@@ -9,8 +9,8 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use terrace_model::id::{Id, kind};
 use terrace_model::secret::Secret;
-use terrace_server::access::actions::ReadWorkspace;
-use terrace_server::access::{Action, Actor, InWorkspace, Permit, Person, Target};
+use terrace_server::access::actions::{ReadOrganization, ReadWorkspace};
+use terrace_server::access::{Action, Actor, InOrganization, InWorkspace, Permit, Person, Target};
 use terrace_server::accounts::sign_in;
 use terrace_server::platform::body;
 use terrace_server::{App, Error};
@@ -35,10 +35,6 @@ impl Visitor {
         Ok(self.actor().permit(&self.app, self.person.id).await?)
     }
 
-    pub async fn in_organization<A: Action<Target = kind::Organization>>(&self, name: &str) -> Reply<Permit<A>> {
-        Ok(self.actor().permit_organization(&self.app, name).await?)
-    }
-
     /// For a live page, which must stop when its visitor signs out.
     pub async fn is_still_signed_in(&self) -> bool {
         sign_in::person(&self.app, &self.cookie).await.is_ok()
@@ -54,6 +50,35 @@ impl Visitor {
             Err(Error::Unauthorized) => Err(Failure::SignInFirst("/app".to_owned())),
             Err(other) => Err(other.into()),
         }
+    }
+}
+
+/// A visitor on a route under `/app/{organization}`.
+pub struct Member {
+    pub visitor: Visitor,
+    pub permit: Permit<ReadOrganization>,
+}
+
+impl Member {
+    pub fn app(&self) -> &App {
+        &self.visitor.app
+    }
+
+    pub fn path(&self, rest: impl std::fmt::Display) -> String {
+        format!("/app/{}{rest}", self.permit.organization().name)
+    }
+
+    /// A permit on something that must be in this organization.
+    pub async fn child<A: InOrganization>(&self, id: Id<A::Target>) -> Reply<Permit<A>> {
+        let permit = self.visitor.actor().permit::<A>(self.app(), id).await?;
+        Ok((permit.organization().id == self.permit.target()).then_some(permit).ok_or(Error::NotFound)?)
+    }
+
+    pub async fn of(request: &HttpRequest) -> Reply<Self> {
+        let visitor = Visitor::of(request).await?;
+        let permit =
+            visitor.actor().permit_organization(&visitor.app, request.match_info().query("organization")).await?;
+        Ok(Self { visitor, permit })
     }
 }
 
@@ -77,7 +102,7 @@ impl Here {
         Ok(self.visitor.actor().permit::<A>(self.app(), id).await?.within(self.permit.target())?)
     }
 
-    async fn of(request: &HttpRequest) -> Reply<Self> {
+    pub async fn of(request: &HttpRequest) -> Reply<Self> {
         let (visitor, path) = (Visitor::of(request).await?, request.match_info());
         let permit =
             visitor.actor().permit_workspace(&visitor.app, path.query("organization"), path.query("workspace")).await?;
@@ -99,7 +124,7 @@ macro_rules! from_request {
     };
 }
 
-from_request!(Visitor, Here);
+from_request!(Visitor, Member, Here, crate::variables::Place);
 
 /// The `{id}` of a route.
 #[derive(Deserialize)]
@@ -109,6 +134,29 @@ pub struct Item<T> {
 
 /// A form from one of our own pages.
 pub struct Form<T>(pub T);
+
+/// A form whose checkboxes share a name, which a struct cannot hold.
+#[derive(Deserialize)]
+#[serde(transparent)]
+pub struct Pairs(Vec<(String, String)>);
+
+impl Pairs {
+    pub fn all<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a str> {
+        self.0.iter().filter(move |(key, _)| key == name).map(|(_, value)| value.as_str())
+    }
+
+    /// Its other fields.
+    pub fn fields<T: DeserializeOwned>(&self) -> Result<T, Error> {
+        parse(serde_urlencoded::to_string(&self.0).unwrap_or_default().as_bytes())
+    }
+}
+
+/// For `#[serde(deserialize_with)]` on a menu whose empty choice means none.
+pub fn or_none<'de, T: std::str::FromStr, D: serde::Deserializer<'de>>(field: D) -> Result<Option<T>, D::Error> {
+    let text = Some(String::deserialize(field)?).filter(|text| !text.is_empty());
+    text.map(|text| text.parse().map_err(|_| serde::de::Error::custom("a choice is not one of those offered")))
+        .transpose()
+}
 
 /// For a form that is only a button.
 #[derive(Deserialize)]

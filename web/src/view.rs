@@ -2,10 +2,14 @@
 
 use serde::Deserialize;
 use serde_json::Value;
+use terrace_model::engine::ExecutionMode;
 use terrace_model::lifecycle::{PhaseStatus, Status};
 use terrace_model::plan::Action;
+use terrace_model::precedence::{Reach, Source, Standing};
 use terrace_server::platform::paging::{Page, PageRequest};
 use terrace_server::runs::{Origin, Run};
+use terrace_server::tags::Binding;
+use terrace_server::workspaces::Workspace;
 
 /// A tone names both a colour and an icon.
 pub struct Badge {
@@ -20,6 +24,7 @@ pub fn status(status: &Status) -> Badge {
         Status::PlanQueued => ("waiting", "Plan queued"),
         Status::Planning => ("busy", "Planning"),
         Status::Planned => ("attention", "Planned"),
+        Status::PlannedAndSaved => ("attention", "Saved"),
         Status::Confirmed => ("waiting", "Confirmed"),
         Status::ApplyQueued => ("waiting", "Apply queued"),
         Status::Applying => ("busy", "Applying"),
@@ -59,6 +64,7 @@ pub fn run_title(run: &Run) -> &str {
         Origin::Browser => "Started in the browser",
         Origin::Push => "Started by a push",
         Origin::Upload => "Started by an upload",
+        Origin::Cloud | Origin::Remote => "Started on the command line",
     })
 }
 
@@ -67,6 +73,7 @@ pub fn run_traits(run: &Run) -> Vec<&'static str> {
     let options = &run.options;
     let traits = [
         (run.plan_only, "Plan only"),
+        (run.save_plan, "Saved plan"),
         (options.destroy, "Destroy"),
         (options.refresh_only, "Refresh only"),
         (options.skip_refresh, "No refresh"),
@@ -93,6 +100,38 @@ pub fn action(action: &Action) -> (&'static str, &'static str) {
 /// Drift has already happened, and must not read like something that the plan will do.
 pub fn drift(action: &Action) -> &'static str {
     if *action == Action::Delete { "Was deleted" } else { "Has changed" }
+}
+
+pub fn mode(mode: &ExecutionMode) -> &'static str {
+    match mode {
+        ExecutionMode::Remote => "On Terrace's workers",
+        ExecutionMode::Local => "On people's own machines",
+    }
+}
+
+pub fn reach(standing: &Standing) -> &'static str {
+    match standing.reach {
+        Reach::Global => "Applies to every workspace",
+        Reach::Project => "Applies to the project",
+        Reach::Workspace => "Applies to this workspace",
+    }
+}
+
+pub fn source(source: &Source) -> &str {
+    match source {
+        Source::Set(standing) => &standing.name,
+        Source::Run => "the run",
+        Source::Workspace => "this workspace",
+    }
+}
+
+/// As a person types them.
+pub fn tags<'a>(bindings: impl Iterator<Item = &'a Binding>) -> String {
+    bindings.map(|binding| binding.tag().to_string()).collect::<Vec<_>>().join(", ")
+}
+
+pub fn names(workspaces: &[Workspace]) -> String {
+    workspaces.iter().map(|workspace| workspace.name.as_str()).collect::<Vec<_>>().join(", ")
 }
 
 pub fn short(sha: &str) -> &str {

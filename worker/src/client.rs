@@ -9,7 +9,7 @@ use std::time::Duration;
 use backon::{ExponentialBuilder, Retryable};
 use bytes::Bytes;
 use reqwest::header::CONTENT_LENGTH;
-use reqwest::{Client, Method, RequestBuilder, Response, StatusCode};
+use reqwest::{Certificate, Client, Method, RequestBuilder, Response, StatusCode};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sha2::{Digest, Sha256};
@@ -64,11 +64,17 @@ pub struct Lease {
 }
 
 impl Server {
-    pub fn new(url: Url, token: Secret) -> anyhow::Result<Self> {
+    pub fn new(url: Url, token: Secret, authority: Option<&[u8]>) -> anyhow::Result<Self> {
+        let trusted = Certificate::from_pem_bundle(authority.unwrap_or_default()).unwrap_or_default();
+        anyhow::ensure!(authority.is_none() || !trusted.is_empty(), "--ca-file has no certificate in PEM form.");
         let client = || {
             let client = Client::builder().connect_timeout(Duration::from_secs(10));
             // A plain-http worker should start on a system that has no certificates.
-            let client = if url.scheme() == "http" { client.tls_certs_only([]) } else { client };
+            let client = if url.scheme() == "http" {
+                client.tls_certs_only([])
+            } else {
+                client.tls_certs_merge(trusted.clone())
+            };
             if matches!(url.host_str(), Some("127.0.0.1" | "[::1]" | "localhost")) { client.no_proxy() } else { client }
         };
         let (calls, uploads) = (client().read_timeout(PATIENCE).build()?, client().timeout(UPLOAD_TIME).build()?);

@@ -31,6 +31,8 @@ pub struct Config {
     pub once: bool,
     pub engine_dir: Option<PathBuf>,
     pub provider_dir: Option<PathBuf>,
+    /// Certificates to trust for the server, besides the system's.
+    pub ca_file: Option<PathBuf>,
     pub releases: Releases,
     pub isolation: Isolation,
     pub allowance: Allowance,
@@ -48,6 +50,7 @@ pub struct Drain {
 pub struct Worker {
     config: Config,
     server: client::Server,
+    authority: Option<Vec<u8>>,
     work_dir: work_dir::WorkDir,
     engines: engines::Engines,
     sandbox: sandbox::Sandbox,
@@ -72,8 +75,12 @@ impl Worker {
         config.isolation.hidden.push(work_dir.root().to_owned());
         work_dir.prune_repositories()?;
         checkout::prepare_library()?;
+        let read =
+            |path: &PathBuf| std::fs::read(path).with_context(|| format!("Cannot read --ca-file {}", path.display()));
+        let authority = config.ca_file.as_ref().map(read).transpose()?;
         Ok(Self {
-            server: client::Server::new(url, token)?,
+            server: client::Server::new(url, token, authority.as_deref())?,
+            authority,
             engines: engines::Engines::new(config.engine_dir.clone(), work_dir.engines(), config.releases.clone()),
             sandbox: sandbox::Sandbox::new(&config.isolation)?,
             work_dir,

@@ -2,8 +2,10 @@
 
 mod diff;
 mod document;
+mod redacted;
 
 pub use document::PlanDocument;
+pub use redacted::redacted;
 use serde::{Deserialize, Serialize};
 
 use crate::text_enum;

@@ -34,6 +34,8 @@ pub struct Person {
     pub name: String,
     pub email: String,
     pub site_admin: bool,
+    /// Set for the account behind an organization's token.
+    pub service_of: Option<OrganizationId>,
 }
 
 /// An engine, running one phase of one run.
@@ -49,7 +51,8 @@ pub struct JobAccess {
 
 impl From<User> for Person {
     fn from(user: User) -> Self {
-        Self { id: user.id, name: user.name, email: user.email, site_admin: user.site_admin }
+        let User { id, name, email, site_admin, service_of, .. } = user;
+        Self { id, name, email, site_admin, service_of }
     }
 }
 
@@ -66,6 +69,21 @@ pub trait InOrganization: Action<Target: Target<Scope: AsRef<Organization>>> {}
 impl<A: Action<Target: Target<Scope: AsRef<Organization>>>> InOrganization for A {}
 
 type ScopeOf<A> = <<A as Action>::Target as Target>::Scope;
+
+/// What an actor could do in one place, for deciding what to offer. It permits nothing.
+#[derive(Clone, Copy)]
+pub struct Powers(Grants);
+
+impl Powers {
+    /// Those of an organization's owner.
+    pub(crate) fn all() -> Self {
+        Self(Grants::all())
+    }
+
+    pub fn may<B: Action>(self) -> bool {
+        self.0.has(B::NEEDS)
+    }
+}
 
 /// Proof that an actor may do `A` to one target.
 pub struct Permit<A: Action> {
@@ -96,8 +114,19 @@ impl Actor {
         use workspaces::entity::{Column, Entity};
         let organization = organization_named(app, organization).await?;
         let within = Entity::find().filter(sea_orm::ColumnTrait::eq(&Column::OrganizationId, organization.id));
-        let workspace = within.filter(named(Column::Name, name)).require(app.db.reader()).await?;
-        self.permit_in(app, workspace.id, InWorkspace { organization, workspace }).await
+        let is_own_job = self.job().is_some_and(|job| job.organization == organization.id);
+        let permit = async {
+            let workspace = within.filter(named(Column::Name, name)).require(app.db.reader()).await?;
+            self.permit_in(app, workspace.id, InWorkspace { organization, workspace }).await
+        };
+        match permit.await {
+            // An engine drops the text of a 404, and then tries to create the workspace.
+            Err(Error::NotFound) if is_own_job => Err(Error::Denied(format!(
+                "The workspace {name} does not exist, or does not share its state with this run's workspace. \
+                 Sharing is in its settings."
+            ))),
+            other => other,
+        }
     }
 
     async fn permit_in<A: Action>(&self, app: &App, target: Id<A::Target>, scope: ScopeOf<A>) -> Result<Permit<A>> {
@@ -160,6 +189,10 @@ impl<A: Action> Permit<A> {
     /// Whether the actor could also do `B` here, for deciding what to offer.
     pub fn may<B: Action>(&self) -> bool {
         self.grants.has(B::NEEDS)
+    }
+
+    pub fn powers(&self) -> Powers {
+        Powers(self.grants)
     }
 
     /// Another permit on the same target, without a query.

@@ -9,7 +9,7 @@ use super::Actor;
 use crate::organizations::{self, Organization, member};
 use crate::platform::db::Require;
 use crate::workspaces::{self, Workspace};
-use crate::{App, Error, Result, accounts, configurations, runs, states, variables};
+use crate::{App, Error, Result, accounts, configurations, projects, runs, ssh_keys, states, tags, variables};
 
 pub trait Target: Kind {
     type Scope: Scope;
@@ -45,7 +45,10 @@ pub(crate) fn memberships(user: UserId) -> SelectStatement {
 
 impl Scope for InAccount {
     async fn grants(&self, _: &App, actor: &Actor) -> Result<Option<Grants>> {
-        Ok(actor.user_id().filter(|&user| self.0 == Some(user)).map(|_| Grants::holder()))
+        Ok(actor
+            .person()
+            .filter(|person| self.0 == Some(person.id) && person.service_of.is_none())
+            .map(|_| Grants::holder()))
     }
 
     fn organization(&self) -> Option<&Organization> {
@@ -56,6 +59,7 @@ impl Scope for InAccount {
 impl Scope for Organization {
     async fn grants(&self, app: &App, actor: &Actor) -> Result<Option<Grants>> {
         Ok(match actor {
+            Actor::User(person) if person.service_of == Some(self.id) => Some(Grants::organization_token()),
             Actor::User(person) => {
                 let owner = member::Entity::find_by_id((person.id, self.owners_team_id)).one(app.db.reader()).await?;
                 owner.map(|_| Grants::all())
@@ -73,7 +77,10 @@ impl Scope for Organization {
 impl Scope for InWorkspace {
     async fn grants(&self, app: &App, actor: &Actor) -> Result<Option<Grants>> {
         match actor {
-            Actor::Job(job) => Ok((job.workspace == self.workspace.id).then(|| Grants::job(job.phase))),
+            Actor::Job(job) if job.workspace == self.workspace.id => Ok(Some(Grants::job(job.phase))),
+            Actor::Job(job) => {
+                Ok(workspaces::sharing::is_shared(app, &self.workspace, job.workspace).await?.then(Grants::consumer))
+            }
             Actor::User(_) | Actor::System => self.organization.grants(app, actor).await,
         }
     }
@@ -135,12 +142,31 @@ async fn locate_parent<P: Target, E: EntityTrait>(app: &App, row: Select<E>, col
     P::locate(app, parent.ok_or(Error::NotFound)?).await
 }
 
+impl Target for kind::Tag {
+    type Scope = Organization;
+
+    async fn locate(app: &App, id: Id<Self>) -> Result<Organization> {
+        use tags::entity::{Column, Entity};
+        locate_parent::<kind::Organization, _>(app, Entity::find().filter(Column::TagId.eq(id)), Column::OrganizationId)
+            .await
+    }
+}
+
+impl Target for kind::RunEvent {
+    type Scope = InWorkspace;
+
+    async fn locate(app: &App, id: Id<Self>) -> Result<InWorkspace> {
+        use runs::timeline::entity::{Column, Entity};
+        locate_parent::<kind::Run, _>(app, Entity::find().filter(Column::PublicId.eq(id)), Column::RunId).await
+    }
+}
+
 macro_rules! children {
     ($($child:ident in $parent:ident: $($table:ident)::+, $column:ident;)*) => {
         $(impl Target for kind::$child {
-            type Scope = InWorkspace;
+            type Scope = <kind::$parent as Target>::Scope;
 
-            async fn locate(app: &App, id: Id<Self>) -> Result<InWorkspace> {
+            async fn locate(app: &App, id: Id<Self>) -> Result<Self::Scope> {
                 use $($table)::+::{Column, Entity};
                 locate_parent::<kind::$parent, _>(app, Entity::find_by_id(id), Column::$column).await
             }
@@ -149,7 +175,9 @@ macro_rules! children {
 }
 
 children! {
-    Variable in Workspace: variables::entity, WorkspaceId;
+    Project in Organization: projects::entity, OrganizationId;
+    SshKey in Organization: ssh_keys::entity, OrganizationId;
+    VariableSet in Organization: variables::sets::entity, OrganizationId;
     Configuration in Workspace: configurations::entity, WorkspaceId;
     Run in Workspace: runs::entity, WorkspaceId;
     State in Workspace: states::entity, WorkspaceId;

@@ -1,5 +1,5 @@
 use sea_orm::entity::prelude::*;
-use terrace_model::id::UserId;
+use terrace_model::id::{OrganizationId, UserId};
 
 #[derive(Debug, Clone, DeriveEntityModel)]
 #[sea_orm(table_name = "users")]
@@ -10,6 +10,8 @@ pub struct Model {
     pub email: String,
     pub password_hash: String,
     pub site_admin: bool,
+    /// Set for the account behind an organization's token, which is no person and has no password.
+    pub service_of: Option<OrganizationId>,
     pub created_at: DateTimeUtc,
 }
 

@@ -3,9 +3,12 @@
 pub(crate) mod api;
 pub(crate) mod entity;
 pub mod first_run;
+pub mod login;
+pub mod organization_token;
 mod password;
 pub mod sign_in;
 pub mod token;
+pub(crate) mod tokens_api;
 
 pub use entity::Model as User;
 use sea_orm::{EntityTrait, QueryFilter};
@@ -57,6 +60,7 @@ async fn prepare(id: UserId, new: NewUser) -> Result<User> {
         email: names::email(&new.email)?,
         password_hash: password::hash(new.password).await?,
         site_admin: new.site_admin,
+        service_of: None,
         created_at: now(),
     })
 }

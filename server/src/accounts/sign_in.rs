@@ -32,7 +32,7 @@ pub async fn with_password(app: &App, login: &str, password: Secret) -> Result<S
 
 pub(super) async fn begin(tx: &Tx, user: User) -> Result<Secret> {
     let id = user.id;
-    token::delete_expired_sign_ins(tx, id).await?;
+    token::delete_expired(tx, TokenKind::Browser, id).await?;
     let (token, cookie) = Token::generate(TokenKind::Browser, Some(id));
     tx.insert(&Token { expires_at: Some(now() + LIFETIME), ..token }).await?;
     audit::record_event(tx, &Actor::User(user.into()), None, "user.sign_in", id, json!({})).await?;

@@ -11,13 +11,13 @@ use terrace_model::{names, text_enum};
 
 use super::User;
 use crate::access::Permit;
-use crate::access::actions::{CreateToken, CreateWorkerToken, ReadAccount, RevokeToken};
-use crate::platform::db::{Tx, now};
+use crate::access::actions::{CreateToken, CreateWorkerToken, ReadAccount, ReadToken, RevokeToken};
+use crate::platform::db::{Require, Tx, now};
 use crate::platform::paging::{Page, PageRequest};
 use crate::{App, Error, Result, audit};
 
 text_enum! {
-    pub enum TokenKind { Api, Browser, FirstRun, Worker }
+    pub enum TokenKind { Api, Browser, FirstRun, LoginCode, Worker }
 }
 
 mod entity {
@@ -32,6 +32,7 @@ mod entity {
         pub kind: super::TokenKind,
         pub digest: String,
         pub user_id: Option<UserId>,
+        pub creator_id: Option<UserId>,
         pub description: String,
         pub created_at: DateTimeUtc,
         pub expires_at: Option<DateTimeUtc>,
@@ -40,15 +41,33 @@ mod entity {
     crate::plain_entity!();
 }
 
+/// For a token that was given no expiry: two years, as in HCP Terraform.
+pub(super) fn usual_expiry() -> DateTime<Utc> {
+    now() + chrono::Months::new(24)
+}
+
 impl Token {
     pub(super) fn generate(kind: TokenKind, user_id: Option<UserId>) -> (Self, Secret) {
         let secret = Secret::token(match kind {
             TokenKind::Api => "tru_",
             TokenKind::Worker => "trw_",
-            TokenKind::Browser | TokenKind::FirstRun => "",
+            TokenKind::Browser | TokenKind::FirstRun | TokenKind::LoginCode => "",
         });
         let (id, digest) = (TokenId::generate(), secret.digest());
-        (Self { id, kind, digest, user_id, description: String::new(), created_at: now(), expires_at: None }, secret)
+        let (description, created_at) = (String::new(), now());
+        (Self { id, kind, digest, user_id, creator_id: user_id, description, created_at, expires_at: None }, secret)
+    }
+
+    pub(super) fn for_api(
+        user: UserId,
+        description: &str,
+        expires_at: Option<DateTime<Utc>>,
+    ) -> Result<(Self, Secret)> {
+        if expires_at.is_some_and(|expiry| expiry <= now()) {
+            return Err(Error::invalid("expired-at", "The expiry must be in the future."));
+        }
+        let (token, secret) = Self::generate(TokenKind::Api, Some(user));
+        Ok((Self { description: names::line("description", description, 200)?, expires_at, ..token }, secret))
     }
 }
 
@@ -58,11 +77,7 @@ pub async fn create(
     description: &str,
     expires_at: Option<DateTime<Utc>>,
 ) -> Result<(Token, Secret)> {
-    if expires_at.is_some_and(|expiry| expiry <= now()) {
-        return Err(Error::invalid("expired-at", "The expiry must be in the future."));
-    }
-    let (token, secret) = Token::generate(TokenKind::Api, Some(permit.target()));
-    let token = Token { description: names::line("description", description, 200)?, expires_at, ..token };
+    let (token, secret) = Token::for_api(permit.target(), description, expires_at)?;
     let tx = app.db.begin().await?;
     tx.insert(&token).await?;
     audit::record(&tx, &permit, json!({"token": token.id, "description": token.description})).await?;
@@ -84,6 +99,10 @@ pub async fn list(app: &App, permit: &Permit<ReadAccount>, page: PageRequest) ->
     page.fetch(app.db.reader(), own.order_by_desc(Column::CreatedAt)).await
 }
 
+pub async fn read(app: &App, permit: &Permit<ReadToken>) -> Result<Token> {
+    Entity::find_by_id(permit.target()).filter(Column::Kind.eq(TokenKind::Api)).require(app.db.reader()).await
+}
+
 pub async fn revoke(app: &App, permit: Permit<RevokeToken>) -> Result<()> {
     let tx = app.db.begin().await?;
     Entity::delete_by_id(permit.target()).exec(tx.db()).await?;
@@ -101,8 +120,8 @@ pub(crate) async fn holder(app: &App, kind: TokenKind, secret: &Secret) -> Resul
     Ok(super::Entity::find().filter(super::Column::Id.in_subquery(id)).one(app.db.reader()).await?)
 }
 
-pub(super) async fn delete_expired_sign_ins(tx: &Tx, user: UserId) -> Result<()> {
-    let own = Entity::delete_many().filter(Column::UserId.eq(user)).filter(Column::Kind.eq(TokenKind::Browser));
+pub(super) async fn delete_expired(tx: &Tx, kind: TokenKind, user: UserId) -> Result<()> {
+    let own = Entity::delete_many().filter(Column::UserId.eq(user)).filter(Column::Kind.eq(kind));
     own.filter(Column::ExpiresAt.lte(now())).exec(tx.db()).await?;
     Ok(())
 }

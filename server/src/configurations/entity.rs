@@ -10,6 +10,7 @@ use crate::platform::db::now;
 pub const ARCHIVE: &str = "archive";
 
 text_enum! {
+    #[schemars(rename = "ConfigurationStatus")]
     pub enum Status { Pending, Fetching, Uploaded, Errored, Archived }
 }
 
@@ -21,6 +22,10 @@ pub struct Model {
     pub workspace_id: WorkspaceId,
     pub status: Status,
     pub speculative: bool,
+    /// It is for a saved plan, and becomes the workspace's latest only if that is applied.
+    pub provisional: bool,
+    /// Set if a CLI uploaded it.
+    pub backend: Option<crate::platform::client::Backend>,
     pub auto_queue_runs: bool,
     pub creator_id: Option<UserId>,
     /// The checkout that will fill it, while it is `fetching`.
@@ -39,6 +44,8 @@ impl Model {
             workspace_id,
             status,
             speculative: false,
+            provisional: false,
+            backend: None,
             auto_queue_runs: false,
             creator_id: None,
             checkout_job_id: None,

@@ -6,28 +6,45 @@ pub(crate) mod entity;
 use bytes::Bytes;
 pub use entity::Model as Configuration;
 use futures_util::Stream;
+use sea_orm::sea_query::Expr;
 use sea_orm::{ColumnTrait, EntityTrait, QueryFilter, QueryOrder};
 use serde_json::json;
+use terrace_model::id::ConfigurationId;
+use terrace_model::lifecycle;
 
 use self::entity::{Column, Entity, Status, archive};
 use crate::access::Permit;
 use crate::access::actions::*;
 use crate::platform::Download;
 use crate::platform::blobs::Blob;
-use crate::platform::db::Require;
+use crate::platform::client::Backend;
+use crate::platform::db::{Require, now};
 use crate::platform::paging::{Page, PageRequest};
 use crate::runs::queue::Queue;
 use crate::runs::{NewRun, Origin};
-use crate::{App, Error, Result, audit};
+use crate::{App, Error, Result, audit, runs, workspaces};
+
+const EXPIRED: &str = "The upload did not come in time. Create a new configuration version.";
 
 pub struct NewConfiguration {
     pub speculative: bool,
+    pub provisional: bool,
     pub auto_queue_runs: bool,
+    pub backend: Option<Backend>,
 }
 
 pub async fn create(app: &App, permit: Permit<CreateConfiguration>, new: NewConfiguration) -> Result<Configuration> {
+    workspaces::refuse_if_local(app.db.reader(), permit.workspace()).await?;
+    // Terraform checks this itself, and OpenTofu does not.
+    if new.provisional && !new.speculative && permit.workspace().repository_id.is_some() {
+        let message =
+            "This workspace applies only what is in its repository, so a plan of local files cannot be saved.";
+        return Err(Error::invalid("provisional", message));
+    }
     let configuration = Configuration {
         speculative: new.speculative,
+        provisional: new.provisional,
+        backend: new.backend,
         auto_queue_runs: new.auto_queue_runs,
         creator_id: permit.actor().user_id(),
         ..Configuration::new(permit.target(), Status::Pending)
@@ -56,6 +73,7 @@ async fn accept(app: &App, permit: &Permit<UploadConfiguration>, blob: &Blob) ->
     if configuration.status != Status::Pending {
         return match archive(configuration.id).find(queue.tx.db()).await? {
             Some(earlier) if earlier.sha256 == blob.sha256 => Ok(false),
+            None if configuration.status == Status::Errored => Err(Error::conflict(EXPIRED)),
             _ => Err(Error::conflict("This configuration version already has its archive. Create a new one.")),
         };
     }
@@ -81,4 +99,47 @@ pub async fn download(app: &App, permit: Permit<DownloadConfiguration>) -> Resul
     let blob = archive(permit.target()).require(app.db.reader()).await?;
     audit::record_read(app, &permit).await?;
     app.blobs.download(&blob).await
+}
+
+/// Deletes the files of a configuration that nothing needs.
+pub async fn retire(app: &App, permit: Permit<ArchiveConfiguration>) -> Result<()> {
+    let queue = Queue::open(app, permit.workspace().id).await?;
+    let configuration = Entity::find_by_id(permit.target()).require(queue.tx.db()).await?;
+    let users = runs::entity::Entity::find().filter(runs::entity::Column::ConfigurationId.eq(configuration.id));
+    let users = users.filter(runs::entity::Column::Status.is_in(lifecycle::Status::unfinished()));
+    let obstacle = if queue.workspace.configuration_id == Some(configuration.id) {
+        Some("current".to_owned())
+    } else if let Some(run) = users.one(queue.tx.db()).await? {
+        Some(format!("in use by run #{}", run.number))
+    } else {
+        (configuration.status != Status::Uploaded).then(|| configuration.status.to_string())
+    };
+    if let Some(obstacle) = obstacle {
+        // Clients look for these words.
+        return Err(Error::conflict(format!(
+            "transition not allowed: configuration could not be archived because it is {obstacle}."
+        )));
+    }
+    archive(configuration.id).clear(&queue.tx).await?;
+    queue.tx.save(&Configuration { status: Status::Archived, ..configuration }).await?;
+    audit::record(&queue.tx, &permit, json!({})).await?;
+    queue.tx.commit().await
+}
+
+pub(crate) async fn by_ids(app: &App, ids: impl IntoIterator<Item = ConfigurationId>) -> Result<Vec<Configuration>> {
+    Ok(Entity::find().filter(Column::Id.is_in(ids)).all(app.db.reader()).await?)
+}
+
+/// Ends those whose upload URL has run out unused.
+pub(crate) async fn expire_unfinished(app: &App) -> Result<()> {
+    let overdue = sea_orm::Condition::all()
+        .add(Column::Status.eq(Status::Pending))
+        .add(Column::CreatedAt.lt(now() - app.settings.cli_timeout));
+    if Entity::find().filter(overdue.clone()).one(app.db.reader()).await?.is_none() {
+        return Ok(());
+    }
+    let tx = app.db.begin().await?;
+    let ending = Entity::update_many().col_expr(Column::Status, Expr::value(Status::Errored));
+    ending.col_expr(Column::Error, Expr::value(EXPIRED)).filter(overdue).exec(tx.db()).await?;
+    tx.commit().await
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
+use std::marker::PhantomData;
 
 use actix_web::body::BoxBody;
 use actix_web::http::StatusCode;
@@ -9,10 +10,12 @@ use actix_web::{HttpRequest, HttpResponse, Responder};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::platform::paging::Page;
+use super::Shape;
+use crate::platform::paging::{Page, PageRequest};
 
 #[derive(Serialize)]
-pub struct Resource {
+#[serde(bound = "")]
+pub struct Resource<S> {
     #[serde(rename = "type")]
     kind: &'static str,
     id: String,
@@ -21,11 +24,14 @@ pub struct Resource {
     relationships: BTreeMap<&'static str, Value>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     links: BTreeMap<&'static str, String>,
+    #[serde(skip)]
+    shape: PhantomData<S>,
 }
 
-impl Resource {
-    pub fn new(kind: &'static str, id: impl Display, attributes: Value) -> Self {
-        Self { kind, id: id.to_string(), attributes, relationships: BTreeMap::new(), links: BTreeMap::new() }
+impl<S: Shape> Resource<S> {
+    pub fn new(id: impl Display, attributes: S) -> Self {
+        let (relationships, links, shape) = Default::default();
+        Self { kind: S::TYPE, id: id.to_string(), attributes: json!(attributes), relationships, links, shape }
     }
 
     pub fn with(self, name: &'static str, kind: &str, id: impl Display) -> Self {
@@ -42,10 +48,15 @@ impl Resource {
         self
     }
 
-    /// Links the resource to `/api/v2/TYPE/ID`.
-    pub fn addressable(mut self) -> Self {
-        self.links.insert("self", format!("/api/v2/{}/{}", self.kind, self.id));
+    pub fn linked(mut self, name: &'static str, path: String) -> Self {
+        self.links.insert(name, path);
         self
+    }
+
+    /// Links the resource to `/api/v2/TYPE/ID`.
+    pub fn addressable(self) -> Self {
+        let path = format!("{}/{}/{}", super::BASE_PATH, self.kind, self.id);
+        self.linked("self", path)
     }
 }
 
@@ -53,63 +64,139 @@ fn identifier(kind: &str, id: impl Display) -> Value {
     json!({"type": kind, "id": id.to_string()})
 }
 
-#[derive(Serialize)]
-#[serde(untagged)]
-enum Data {
-    One(Resource),
-    Many(Vec<Resource>),
-}
+/// Resources of any type, each once.
+#[derive(Default)]
+pub struct Included(BTreeMap<(&'static str, String), Value>);
 
-#[derive(Serialize)]
-pub struct Document {
-    data: Data,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    included: Vec<Resource>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    meta: Option<Value>,
-    #[serde(skip)]
-    status: StatusCode,
-}
-
-impl Document {
-    pub fn one(resource: Resource) -> Self {
-        Self { data: Data::One(resource), included: Vec::new(), meta: None, status: StatusCode::OK }
+impl Included {
+    pub fn add<S>(&mut self, resources: impl IntoIterator<Item = Resource<S>>) {
+        self.0.extend(resources.into_iter().map(|resource| ((resource.kind, resource.id.clone()), json!(resource))));
     }
 
-    pub fn created(resource: Resource) -> Self {
-        Self { status: StatusCode::CREATED, ..Self::one(resource) }
+    pub fn add_all<S>(&mut self, presented: Presented<S>) {
+        self.add(presented.resources);
+        self.0.extend(presented.included.0);
+    }
+}
+
+/// Resources, with those that they were asked to include.
+pub struct Presented<S> {
+    pub resources: Vec<Resource<S>>,
+    pub included: Included,
+}
+
+pub struct Document<S>(pub Resource<S>, pub Included);
+
+pub struct Created<S>(pub Document<S>);
+
+pub struct List<S> {
+    page: Page<Resource<S>>,
+    included: Included,
+    is_counted: bool,
+}
+
+/// An answer with no body.
+pub struct Empty<const STATUS: u16>;
+
+pub type Stored = Empty<200>;
+pub type Accepted = Empty<202>;
+pub type NoContent = Empty<204>;
+
+impl<S> Resource<S> {
+    pub fn document(self) -> Document<S> {
+        Document(self, Included::default())
+    }
+
+    pub fn created(self) -> Created<S> {
+        Created(self.document())
+    }
+}
+
+impl<S> Presented<S> {
+    pub fn one(mut self) -> crate::Result<Document<S>> {
+        Ok(Document(self.resources.pop().ok_or(crate::Error::NotFound)?, self.included))
+    }
+
+    pub fn as_page<T>(self, page: &Page<T>) -> List<S> {
+        let page = Page { items: self.resources, request: page.request, total: page.total };
+        List { included: self.included, ..List::page(page) }
+    }
+}
+
+impl<S> List<S> {
+    pub fn page(page: Page<Resource<S>>) -> Self {
+        Self { page, included: Included::default(), is_counted: true }
     }
 
     /// A whole list, for clients that read only one page of it.
-    pub fn all(resources: Vec<Resource>) -> Self {
-        let (total, size) = (resources.len() as u64, resources.len().max(1) as u64);
-        Self::page(Page { items: resources, request: crate::platform::paging::PageRequest { number: 1, size }, total })
+    pub fn all(resources: impl IntoIterator<Item = Resource<S>>) -> Self {
+        let items: Vec<_> = resources.into_iter().collect();
+        let (total, size) = (items.len() as u64, items.len().max(1) as u64);
+        Self::page(Page { items, request: PageRequest { number: 1, size }, total })
     }
 
-    pub fn page(page: Page<Resource>) -> Self {
-        let meta = json!({"pagination": {
+    pub fn including(self, included: Included) -> Self {
+        Self { included, ..self }
+    }
+
+    /// For a page that knows only whether another follows.
+    pub fn uncounted(self) -> Self {
+        Self { is_counted: false, ..self }
+    }
+}
+
+#[derive(Serialize)]
+struct Envelope<D> {
+    data: D,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    included: Vec<Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    meta: Option<Value>,
+}
+
+fn respond(status: StatusCode, data: impl Serialize, included: Included, meta: Option<Value>) -> HttpResponse {
+    let envelope = Envelope { data, included: included.0.into_values().collect(), meta };
+    HttpResponse::build(status).content_type(super::CONTENT_TYPE).json(envelope)
+}
+
+impl<S> Responder for Document<S> {
+    type Body = BoxBody;
+
+    fn respond_to(self, _: &HttpRequest) -> HttpResponse {
+        respond(StatusCode::OK, self.0, self.1, None)
+    }
+}
+
+impl<S> Responder for Created<S> {
+    type Body = BoxBody;
+
+    fn respond_to(self, _: &HttpRequest) -> HttpResponse {
+        respond(StatusCode::CREATED, self.0.0, self.0.1, None)
+    }
+}
+
+impl<S> Responder for List<S> {
+    type Body = BoxBody;
+
+    fn respond_to(self, _: &HttpRequest) -> HttpResponse {
+        let Self { page, included, is_counted } = self;
+        let mut pagination = json!({
             "current-page": page.request.number,
             "page-size": page.request.size,
             "prev-page": page.previous(),
             "next-page": page.next(),
-            "total-pages": page.pages(),
-            "total-count": page.total,
-        }});
-        Self { data: Data::Many(page.items), included: Vec::new(), meta: Some(meta), status: StatusCode::OK }
-    }
-
-    pub fn including(mut self, resources: impl IntoIterator<Item = Resource>) -> Self {
-        self.included.extend(resources);
-        self.included.sort_by(|a, b| (a.kind, &a.id).cmp(&(b.kind, &b.id)));
-        self.included.dedup_by(|a, b| (a.kind, &a.id) == (b.kind, &b.id));
-        self
+        });
+        if is_counted {
+            (pagination["total-pages"], pagination["total-count"]) = (page.pages().into(), page.total.into());
+        }
+        respond(StatusCode::OK, page.items, included, Some(json!({"pagination": pagination})))
     }
 }
 
-impl Responder for Document {
+impl<const STATUS: u16> Responder for Empty<STATUS> {
     type Body = BoxBody;
 
     fn respond_to(self, _: &HttpRequest) -> HttpResponse {
-        HttpResponse::build(self.status).content_type(super::CONTENT_TYPE).json(self)
+        HttpResponse::new(StatusCode::from_u16(STATUS).unwrap_or_default())
     }
 }

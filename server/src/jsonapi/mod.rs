@@ -2,19 +2,26 @@
 
 mod document;
 mod input;
+mod openapi;
 mod query;
+mod routes;
+mod shape;
 
 use actix_web::http::StatusCode;
 use actix_web::http::header::RETRY_AFTER;
 use actix_web::middleware::DefaultHeaders;
 use actix_web::{HttpResponse, ResponseError};
-pub use document::{Document, Resource};
-pub use input::{Body, Input, nullable};
-pub use query::{Includes, Query};
+pub use document::*;
+pub use input::{Body, Input, Member, Members, Raw, id_in, nullable};
+pub use query::{Includes, Paging, Query};
+pub use routes::Routes;
 use serde_json::json;
+pub use shape::Shape;
+pub(crate) use shape::shape;
 
 use crate::Error;
 
+pub const BASE_PATH: &str = "/api/v2";
 const CONTENT_TYPE: &str = "application/vnd.api+json";
 
 /// The CLIs read these to decide which features they may use.
@@ -23,6 +30,8 @@ pub fn version_headers() -> DefaultHeaders {
         .add(("TFP-API-Version", "2.6"))
         .add(("X-TFE-Version", "v202507-1"))
         .add(("TFP-AppName", "Terraform Enterprise"))
+        // Without it an engine saves only at the end of an apply. It saves no more often than this in any case.
+        .add(("X-Terraform-Snapshot-Interval", "20"))
 }
 
 impl ResponseError for Error {
@@ -38,7 +47,8 @@ impl ResponseError for Error {
             json!({"status": status.as_str(), "title": status.canonical_reason(), "detail": self.to_string()});
         match self {
             Self::Invalid(invalid) if !invalid.field.is_empty() => {
-                error["source"] = json!({"pointer": format!("/data/attributes/{}", invalid.field)})
+                error["title"] = "invalid attribute".into();
+                error["source"] = json!({"pointer": format!("/data/attributes/{}", invalid.field)});
             }
             Self::Throttled(wait) => {
                 response.insert_header(("X-RateLimit-Reset", format!("{:.3}", wait.as_secs_f64())));

@@ -10,6 +10,9 @@ use actix_web::{FromRequest, HttpRequest};
 use crate::platform::paging::PageRequest;
 use crate::{Error, Result};
 
+/// In one filter. A database refuses a condition that is nested too deeply.
+const MOST_VALUES: usize = 100;
+
 pub struct Query(HashMap<String, String>);
 
 impl FromRequest for Query {
@@ -17,20 +20,43 @@ impl FromRequest for Query {
     type Future = Ready<Result<Self>>;
 
     fn from_request(request: &HttpRequest, _: &mut Payload) -> Self::Future {
-        let parameters = serde_urlencoded::from_str(request.query_string());
-        ready(parameters.map(Self).map_err(|cause| Error::Malformed(format!("The query is not valid: {cause}."))))
+        ready(Self::of(request))
     }
 }
 
+/// The page that a list was asked for.
+pub struct Paging(pub PageRequest);
+
+impl FromRequest for Paging {
+    type Error = Error;
+    type Future = Ready<Result<Self>>;
+
+    fn from_request(request: &HttpRequest, _: &mut Payload) -> Self::Future {
+        let page = |query: Query| Ok(PageRequest::new(query.parsed("page[number]")?, query.parsed("page[size]")?));
+        ready(Query::of(request).and_then(page).map(Self))
+    }
+}
+
+#[derive(Default)]
 pub struct Includes(Vec<String>);
 
 impl Includes {
     pub fn has(&self, name: &str) -> bool {
-        self.0.iter().any(|included| included == name)
+        self.0.iter().any(|included| included.split('.').next() == Some(name))
+    }
+
+    /// What was asked for beneath `name`: `plan`, for `current_run.plan`.
+    pub fn within(&self, name: &str) -> Self {
+        Self(self.0.iter().filter_map(|path| Some(path.strip_prefix(name)?.strip_prefix('.')?.to_owned())).collect())
     }
 }
 
 impl Query {
+    pub fn of(request: &HttpRequest) -> Result<Self> {
+        let parameters = serde_urlencoded::from_str(request.query_string());
+        parameters.map(Self).map_err(|cause| Error::Malformed(format!("The query is not valid: {cause}.")))
+    }
+
     pub fn text(&self, name: &str) -> Option<&str> {
         self.0.get(name).map(String::as_str).filter(|value| !value.is_empty())
     }
@@ -41,11 +67,15 @@ impl Query {
 
     /// A comma-separated filter.
     pub fn list<T: FromStr>(&self, name: &str) -> Result<Vec<T>> {
-        self.text(name).into_iter().flat_map(|values| values.split(',')).map(|value| parse(name, value)).collect()
+        let values: Vec<_> = self.text(name).into_iter().flat_map(|values| values.split(',')).collect();
+        if values.len() > MOST_VALUES {
+            return Err(Error::Malformed(format!("`{name}` is over the limit of {MOST_VALUES} values.")));
+        }
+        values.into_iter().map(|value| parse(name, value)).collect()
     }
 
-    pub fn page(&self) -> Result<PageRequest> {
-        Ok(PageRequest::new(self.parsed("page[number]")?, self.parsed("page[size]")?))
+    pub fn owned(&self, name: &str) -> String {
+        self.text(name).unwrap_or_default().to_owned()
     }
 
     pub fn includes(&self, offered: &[&str]) -> Result<Includes> {

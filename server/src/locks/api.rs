@@ -1,44 +1,59 @@
-use actix_web::web::{Data, Path, ServiceConfig};
-use actix_web::{HttpRequest, post};
+use actix_web::HttpRequest;
+use actix_web::web::{Data, Path};
+use schemars::JsonSchema;
 use serde::Deserialize;
 use terrace_model::id::WorkspaceId;
 
 use crate::access::Bearer;
 use crate::access::actions::ReadWorkspace;
-use crate::jsonapi::{Body, Document};
-use crate::{App, Result, workspaces};
+use crate::jsonapi::*;
+use crate::workspaces::present::{self, Workspace};
+use crate::{App, Result};
 
-pub fn routes(config: &mut ServiceConfig) {
-    config.service(act);
+pub fn routes(api: &mut Routes) {
+    api.post("/workspaces/{id}/actions/lock", lock, "Locks a workspace");
+    api.post("/workspaces/{id}/actions/unlock", unlock, "Gives up your lock");
+    api.post(
+        "/workspaces/{id}/actions/force-unlock",
+        force_unlock,
+        "Takes anyone's lock, or releases a held workspace",
+    );
 }
 
-#[derive(Deserialize)]
-#[serde(rename_all = "kebab-case")]
-enum Change {
-    Lock,
-    Unlock,
-    ForceUnlock,
-}
-
-#[derive(Deserialize)]
-struct Reason {
+#[derive(Deserialize, JsonSchema)]
+struct Lock {
     reason: Option<String>,
 }
 
-#[post("/workspaces/{id}/actions/{change}")]
-async fn act(
+async fn lock(
     app: Data<App>,
     Bearer(actor): Bearer,
-    path: Path<(WorkspaceId, Change)>,
+    id: Path<WorkspaceId>,
     request: HttpRequest,
-    body: Body,
-) -> Result<Document> {
-    let permit = actor.permit::<ReadWorkspace>(&app, path.0).await?;
-    let reason = body.read::<Reason>(&app).await?.attributes.reason.unwrap_or_default();
-    let workspace = match path.1 {
-        Change::Lock => super::lock(&app, permit.also()?, &reason).await?,
-        Change::Unlock => super::unlock(&app, permit.also()?).await?,
-        Change::ForceUnlock => super::force_unlock(&app, permit.also()?).await?,
-    };
-    Ok(Document::one(workspaces::present::one(&app, &permit, &request, &workspace).await?))
+    body: Body<Lock>,
+) -> Result<Document<Workspace>> {
+    let permit = actor.permit::<ReadWorkspace>(&app, *id).await?;
+    let reason = body.read(&app).await?.attributes.reason.unwrap_or_default();
+    present::one(&app, &permit, &request, &super::lock(&app, permit.also()?, &reason).await?).await
+}
+
+async fn unlock(
+    app: Data<App>,
+    Bearer(actor): Bearer,
+    id: Path<WorkspaceId>,
+    request: HttpRequest,
+) -> Result<Document<Workspace>> {
+    let permit = actor.permit::<ReadWorkspace>(&app, *id).await?;
+    present::one(&app, &permit, &request, &super::unlock(&app, permit.also()?).await?).await
+}
+
+async fn force_unlock(
+    app: Data<App>,
+    Bearer(actor): Bearer,
+    id: Path<WorkspaceId>,
+    request: HttpRequest,
+) -> Result<Document<Workspace>> {
+    let permit = actor.permit::<ReadWorkspace>(&app, *id).await?;
+    present::one(&app, &permit, &request, &super::force_unlock(&app, permit.also()?, super::IfHeld::Release).await?)
+        .await
 }

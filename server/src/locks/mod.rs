@@ -47,12 +47,22 @@ pub async fn unlock(app: &App, permit: Permit<UnlockWorkspace>) -> Result<Worksp
     queue.commit().await
 }
 
-/// Takes the lock from anyone but a running apply. It also releases a held workspace.
-pub async fn force_unlock(app: &App, permit: Permit<ForceUnlockWorkspace>) -> Result<Workspace> {
+#[derive(PartialEq)]
+pub enum IfHeld {
+    Release,
+    /// For a button that was drawn before the hold, whose presser has not seen what is missing.
+    Leave,
+}
+
+/// Takes the lock from anyone but a running apply.
+pub async fn force_unlock(app: &App, permit: Permit<ForceUnlockWorkspace>, if_held: IfHeld) -> Result<Workspace> {
     let mut queue = Queue::open(app, permit.target()).await?;
     let Workspace { locked_by_user_id: user, locked_by_run_id: run, held, .. } = queue.workspace;
     if !queue.workspace.is_locked() {
         return Err(already_unlocked());
+    }
+    if held && if_held == IfHeld::Leave {
+        return Ok(queue.workspace);
     }
     if run.is_some() && !held && jobs::is_applying(&queue.tx, permit.target()).await? {
         // Not a conflict, which the CLIs would report as "already unlocked".

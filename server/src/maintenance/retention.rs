@@ -5,16 +5,13 @@ use std::time::Duration;
 use sea_orm::sea_query::Expr;
 use sea_orm::{ColumnTrait, EntityTrait, QueryFilter, QuerySelect};
 use serde_json::json;
-use terrace_model::lifecycle::{Phase, Status};
+use terrace_model::lifecycle::Status;
 use terrace_model::wire::Artifact;
 
 use crate::access::Actor;
 use crate::platform::blobs::{Slot, entity as blobs};
 use crate::platform::db::{Tx, now};
 use crate::{App, Result, audit, configurations, logs, states, workspaces};
-
-/// An upload that was announced this long ago will not come.
-const ABANDONED_AFTER: Duration = Duration::from_secs(24 * 3600);
 
 #[derive(Clone, Copy, PartialEq, strum::Display)]
 #[strum(serialize_all = "snake_case")]
@@ -38,14 +35,16 @@ pub async fn enforce(app: &App) -> Result<()> {
             while release_some(app, kind, age).await? {}
         }
     }
-    forget_abandoned_states(app).await
+    Ok(())
 }
 
 impl Kind {
     fn roles(self) -> Vec<String> {
         match self {
-            Self::Logs => vec![logs::role(Phase::Plan), logs::role(Phase::Apply)],
-            Self::Plans => vec![Artifact::PlanJson.to_string(), Artifact::Summary.to_string()],
+            Self::Logs => logs::roles(),
+            Self::Plans => {
+                [Artifact::PlanJson, Artifact::Summary, Artifact::RedactedPlan].map(|one| one.to_string()).into()
+            }
             Self::Archives => vec![configurations::entity::ARCHIVE.to_owned()],
             Self::States => vec![states::entity::RAW.to_owned(), states::entity::RENDERED.to_owned()],
         }
@@ -108,18 +107,6 @@ async fn mark(tx: &Tx, kind: Kind, owners: &[String]) -> Result<()> {
             .filter(states::output::Column::StateId.is_in(owners))
             .exec(tx.db())
             .await?;
-    }
-    Ok(())
-}
-
-async fn forget_abandoned_states(app: &App) -> Result<()> {
-    use states::entity::{Column, Entity, Status, rendered};
-    let pending = Entity::find().filter(Column::Status.eq(Status::Pending));
-    for version in pending.filter(Column::CreatedAt.lt(now() - ABANDONED_AFTER)).all(app.db.reader()).await? {
-        let tx = app.db.begin().await?;
-        Entity::delete_by_id(version.id).filter(Column::Status.eq(Status::Pending)).exec(tx.db()).await?;
-        rendered(version.id).clear(&tx).await?;
-        tx.commit().await?;
     }
     Ok(())
 }

@@ -12,14 +12,19 @@ pub trait Visitor {
 /// Parents come before the tables that refer to them.
 pub async fn visit_all(visitor: &mut impl Visitor) -> anyhow::Result<()> {
     visitor.visit::<installation::Entity>().await?;
+    visitor.visit::<organizations::entity::Entity>().await?;
     visitor.visit::<accounts::entity::Entity>().await?;
     visitor.visit::<accounts::token::Entity>().await?;
-    visitor.visit::<organizations::entity::Entity>().await?;
     visitor.visit::<organizations::team::Entity>().await?;
     visitor.visit::<organizations::member::Entity>().await?;
-    visitor.visit::<organizations::project::Entity>().await?;
+    visitor.visit::<projects::entity::Entity>().await?;
+    visitor.visit::<ssh_keys::entity::Entity>().await?;
     visitor.visit::<repositories::entity::Entity>().await?;
     visitor.visit::<workspaces::entity::Entity>().await?;
+    visitor.visit::<workspaces::sharing::entity::Entity>().await?;
+    visitor.visit::<tags::entity::Entity>().await?;
+    visitor.visit::<variables::sets::entity::Entity>().await?;
+    visitor.visit::<variables::sets::uses::entity::Entity>().await?;
     visitor.visit::<variables::entity::Entity>().await?;
     visitor.visit::<configurations::entity::Entity>().await?;
     visitor.visit::<runs::entity::Entity>().await?;

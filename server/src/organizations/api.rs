@@ -1,71 +1,110 @@
-use actix_web::web::{Data, Path, ServiceConfig};
-use actix_web::{get, post};
-use serde::Deserialize;
-use serde_json::json;
+use actix_web::web::{Data, Path};
+use chrono::{DateTime, Utc};
+use terrace_model::engine::{Engine, ExecutionMode};
 
-use super::Organization;
-use crate::access::Bearer;
-use crate::access::actions::{CreateWorkspace, ReadOrganization};
-use crate::jsonapi::{Body, Document, Query, Resource};
-use crate::{App, Error, Result};
+use super::Changes;
+use crate::access::actions::*;
+use crate::access::{Bearer, Powers};
+use crate::jsonapi::*;
+use crate::{App, Error, Result, projects};
 
-pub fn routes(config: &mut ServiceConfig) {
-    config.service((list, create, read, entitlements, list_projects));
+const INCLUDES: &[&str] = &["default_project", "entitlement_set"];
+
+pub fn routes(api: &mut Routes) {
+    api.get("/organizations", list, "Lists your organizations").filtered(&["q"]);
+    api.post("/organizations", create, "Creates an organization, with you as its owner");
+    api.get("/organizations/{organization}", read, "Reads an organization").including(INCLUDES);
+    api.patch("/organizations/{organization}", update, "Changes an organization");
+    api.delete("/organizations/{organization}", delete, "Deletes an organization whose workspaces manage nothing");
+    api.get("/organizations/{organization}/entitlement-set", entitlements, "Says which features there are");
 }
 
-#[get("/organizations")]
-async fn list(app: Data<App>, Bearer(actor): Bearer, query: Query) -> Result<Document> {
-    let permit = actor.permit(&app, actor.user_id().ok_or(Error::NotFound)?).await?;
-    // Whoever is listed an organization is one of its owners.
-    Ok(Document::page(super::list(&app, &permit, query.page()?).await?.map(|own| present(&own, true))))
+shape! {
+    pub Organization is "organizations" from (organization: &super::Organization, powers: Powers) {
+        name: String = organization.name,
+        email: String = organization.email,
+        external_id: String = organization.id.to_string(),
+        default_execution_mode: ExecutionMode = organization.execution_mode,
+        /// For a new workspace that names none, unless a CLI creates it.
+        default_engine: Engine = organization.engine,
+        created_at: DateTime<Utc> = organization.created_at,
+        permissions: OrganizationPermissions = OrganizationPermissions::of(powers),
+    }
+
+    OrganizationPermissions from (powers: Powers) {
+        can_traverse: bool = true,
+        can_update: bool = powers.may::<UpdateOrganization>(),
+        can_destroy: bool = powers.may::<DeleteOrganization>(),
+        can_update_api_token: bool = powers.may::<ManageOrganizationToken>(),
+        can_update_ssh_keys: bool = powers.may::<CreateSshKey>(),
+        can_create_project: bool = powers.may::<CreateProject>(),
+        can_create_workspace: bool = powers.may::<CreateWorkspace>(),
+        can_manage_varsets: bool = powers.may::<CreateVariableSet>(),
+    }
+
+    EntitlementSet is "entitlement-sets" from () {
+        /// If this were false, the CLIs would run locally without saying so.
+        operations: bool = true,
+        state_storage: bool = true,
+        vcs_integrations: bool = true,
+    }
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct NewOrganization {
-    name: String,
-    email: String,
-}
-
-#[post("/organizations")]
-async fn create(app: Data<App>, Bearer(actor): Bearer, body: Body) -> Result<Document> {
-    let permit = actor.permit(&app, actor.user_id().ok_or(Error::NotFound)?).await?;
-    let new: NewOrganization = body.read(&app).await?.attributes;
-    Ok(Document::created(present(&super::create(&app, permit, &new.name, &new.email).await?, true)))
-}
-
-#[get("/organizations/{name}")]
-async fn read(app: Data<App>, Bearer(actor): Bearer, name: Path<String>) -> Result<Document> {
-    let permit = actor.permit_organization::<ReadOrganization>(&app, &name).await?;
-    Ok(Document::one(present(permit.organization(), permit.may::<CreateWorkspace>())))
-}
-
-#[get("/organizations/{name}/entitlement-set")]
-async fn entitlements(app: Data<App>, Bearer(actor): Bearer, name: Path<String>) -> Result<Document> {
-    let permit = actor.permit_organization::<ReadOrganization>(&app, &name).await?;
-    let attributes = json!({"operations": true, "state-storage": true, "vcs-integrations": true});
-    Ok(Document::one(Resource::new("entitlement-sets", permit.target(), attributes)))
-}
-
-#[get("/organizations/{name}/projects")]
-async fn list_projects(app: Data<App>, Bearer(actor): Bearer, name: Path<String>, query: Query) -> Result<Document> {
-    let permit = actor.permit_organization(&app, &name).await?;
-    let projects = super::projects(&app, &permit, query.list("filter[names]")?, query.page()?).await?;
-    Ok(Document::page(projects.map(|project| {
-        let resource = Resource::new("projects", project.id, json!({"name": project.name}));
-        resource.with("organization", "organizations", &permit.organization().name)
-    })))
-}
-
-pub fn present(organization: &Organization, may_create_workspaces: bool) -> Resource {
-    let attributes = json!({
-        "name": organization.name,
-        "email": organization.email,
-        "external-id": organization.id,
-        "created-at": organization.created_at,
-        "permissions": {"can-create-workspace": may_create_workspaces},
-    });
-    Resource::new("organizations", &organization.name, attributes)
+pub fn present(organization: &super::Organization, powers: Powers) -> Resource<Organization> {
+    Resource::new(&organization.name, Organization::of(organization, powers))
         .with("default-project", "projects", organization.default_project_id)
+        .with("entitlement-set", "entitlement-sets", organization.id)
         .addressable()
+}
+
+async fn list(app: Data<App>, Bearer(actor): Bearer, query: Query, Paging(page): Paging) -> Result<List<Organization>> {
+    let person = actor.person().ok_or(Error::NotFound)?;
+    if let Some(own) = person.service_of {
+        let permit = actor.permit::<ReadOrganization>(&app, own).await?;
+        return Ok(List::page(page.of(vec![present(permit.organization(), permit.powers())])));
+    }
+    let found = super::list(&app, &actor.permit(&app, person.id).await?, &query.owned("q"), page).await?;
+    // Whoever is listed an organization is one of its owners.
+    Ok(List::page(found.map(|own| present(&own, Powers::all()))))
+}
+
+async fn create(app: Data<App>, Bearer(actor): Bearer, body: Body<Changes>) -> Result<Created<Organization>> {
+    let permit = actor.permit(&app, actor.user_id().ok_or(Error::NotFound)?).await?;
+    Ok(present(&super::create(&app, permit, body.read(&app).await?.attributes).await?, Powers::all()).created())
+}
+
+async fn read(
+    app: Data<App>,
+    Bearer(actor): Bearer,
+    name: Path<String>,
+    query: Query,
+) -> Result<Document<Organization>> {
+    let permit = actor.permit_organization::<ReadOrganization>(&app, &name).await?;
+    let (includes, mut included) = (query.includes(INCLUDES)?, Included::default());
+    if includes.has("default_project") && permit.may::<ReadProject>() {
+        let default = projects::by_ids(&app, &permit, [permit.organization().default_project_id]).await?;
+        included.add(default.values().map(|project| projects::api::present(&permit, project)));
+    }
+    included.add(includes.has("entitlement_set").then(|| Resource::new(permit.target(), EntitlementSet::of())));
+    Ok(Document(present(permit.organization(), permit.powers()), included))
+}
+
+async fn update(
+    app: Data<App>,
+    Bearer(actor): Bearer,
+    name: Path<String>,
+    body: Body<Changes>,
+) -> Result<Document<Organization>> {
+    let permit = actor.permit_organization(&app, &name).await?;
+    let powers = permit.powers();
+    Ok(present(&super::update(&app, permit, body.read(&app).await?.attributes).await?, powers).document())
+}
+
+async fn delete(app: Data<App>, Bearer(actor): Bearer, name: Path<String>) -> Result<NoContent> {
+    super::delete(&app, actor.permit_organization(&app, &name).await?).await.map(|()| Empty)
+}
+
+async fn entitlements(app: Data<App>, Bearer(actor): Bearer, name: Path<String>) -> Result<Document<EntitlementSet>> {
+    let permit = actor.permit_organization::<ReadOrganization>(&app, &name).await?;
+    Ok(Resource::new(permit.target(), EntitlementSet::of()).document())
 }

@@ -1,4 +1,5 @@
 use sea_orm::entity::prelude::*;
+use terrace_model::engine::{Engine, ExecutionMode};
 use terrace_model::id::{OrganizationId, ProjectId, TeamId};
 
 #[derive(Debug, Clone, DeriveEntityModel)]
@@ -10,6 +11,10 @@ pub struct Model {
     pub email: String,
     pub default_project_id: ProjectId,
     pub owners_team_id: TeamId,
+    /// For the projects and workspaces that name none.
+    pub execution_mode: ExecutionMode,
+    /// For new workspaces that name none.
+    pub engine: Engine,
     pub created_at: DateTimeUtc,
 }
 

@@ -1,51 +1,97 @@
 //! Organizations, each with an owners team and a default project.
 
 pub(crate) mod api;
+mod delete;
 pub(crate) mod entity;
 pub(crate) mod member;
-pub(crate) mod project;
 pub(crate) mod team;
 
+pub use delete::delete;
 pub use entity::Model as Organization;
-use sea_orm::{ColumnTrait, EntityTrait, QueryFilter, QueryOrder, QuerySelect, QueryTrait};
-use serde_json::json;
+use schemars::JsonSchema;
+use sea_orm::{ColumnTrait, Condition, EntityTrait, QueryFilter, QueryOrder, QuerySelect, QueryTrait};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use terrace_model::engine::{Engine, ExecutionMode};
 use terrace_model::id::{OrganizationId, ProjectId, TeamId, UserId};
 use terrace_model::names;
 
 use self::entity::{Column, Entity};
-use crate::access::actions::{CreateOrganization, ListWorkspaces, ReadAccount};
+use crate::access::actions::{CreateOrganization, ReadAccount, UpdateOrganization};
 use crate::access::{self, Actor, Permit};
-use crate::platform::db::{Tx, lower, now};
+use crate::platform::db::{Tx, containing, lower, now};
 use crate::platform::paging::{Page, PageRequest};
-use crate::{App, Error, Result, audit};
+use crate::projects::Project;
+use crate::{App, Error, Result, audit, runs};
 
 /// These follow `/app/` in the address of a page.
-const RESERVED_NAMES: &[&str] = &["organizations", "settings"];
+const RESERVED_NAMES: &[&str] = &["organizations", "runs", "settings"];
+
+/// `None` keeps a setting as it is.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "kebab-case")]
+#[schemars(rename = "OrganizationChanges", description = "")]
+pub struct Changes {
+    pub name: Option<String>,
+    pub email: Option<String>,
+    pub default_execution_mode: Option<ExecutionMode>,
+    pub default_engine: Option<Engine>,
+}
+
+impl Changes {
+    fn apply(self, old: Organization) -> Result<Organization> {
+        let organization = Organization {
+            name: names::slug("name", self.name.as_ref().unwrap_or(&old.name))?,
+            email: names::email(self.email.as_ref().unwrap_or(&old.email))?,
+            execution_mode: self.default_execution_mode.unwrap_or(old.execution_mode),
+            engine: self.default_engine.unwrap_or(old.engine),
+            ..old
+        };
+        match RESERVED_NAMES.contains(&organization.name.to_lowercase().as_str()) {
+            true => Err(Error::invalid("name", taken(&organization))),
+            false => Ok(organization),
+        }
+    }
+}
 
 /// The permit's user becomes the first owner.
-pub async fn create(app: &App, permit: Permit<CreateOrganization>, name: &str, email: &str) -> Result<Organization> {
+pub async fn create(app: &App, permit: Permit<CreateOrganization>, changes: Changes) -> Result<Organization> {
     let tx = app.db.begin().await?;
-    let organization = insert(&tx, permit.actor(), name, email).await?;
+    let organization = insert(&tx, permit.actor(), changes).await?;
     add_owner(&tx, permit.actor(), &organization, permit.target()).await?;
     tx.commit().await?;
     Ok(organization)
 }
 
-pub(crate) async fn insert(tx: &Tx, actor: &Actor, name: &str, email: &str) -> Result<Organization> {
-    let name = names::slug("name", name)?;
-    let taken = format!("The name {name} is already taken.");
-    if RESERVED_NAMES.contains(&name.to_lowercase().as_str()) {
-        return Err(Error::invalid("name", taken));
-    }
-    let (id, project, owners) = (OrganizationId::generate(), ProjectId::generate(), TeamId::generate());
-    let email = names::email(email)?;
-    let organization =
-        Organization { id, name, email, default_project_id: project, owners_team_id: owners, created_at: now() };
-    tx.insert(&organization).await.map_err(|error| error.if_taken("name", taken))?;
-    tx.insert(&project::Model { id: project, organization_id: id, name: "Default Project".to_owned() }).await?;
-    tx.insert(&team::Model { id: owners, organization_id: id, name: "owners".to_owned() }).await?;
-    audit::record_event(tx, actor, Some(id), "organization.create", id, json!({"name": organization.name})).await?;
+pub(crate) async fn insert(tx: &Tx, actor: &Actor, changes: Changes) -> Result<Organization> {
+    let (id, default_project_id, owners_team_id) =
+        (OrganizationId::generate(), ProjectId::generate(), TeamId::generate());
+    let (name, email, execution_mode, engine) = Default::default();
+    let blank =
+        Organization { id, name, email, default_project_id, owners_team_id, execution_mode, engine, created_at: now() };
+    let organization = changes.apply(blank)?;
+    tx.insert(&organization).await.map_err(|error| error.if_taken("name", taken(&organization)))?;
+    tx.insert(&Project { id: default_project_id, name: "Default Project".to_owned(), ..Project::blank(id) }).await?;
+    tx.insert(&team::Model { id: owners_team_id, organization_id: id, name: "owners".to_owned() }).await?;
+    audit::record_event(tx, actor, Some(id), "organization.create", id, settings(&organization)).await?;
     Ok(organization)
+}
+
+pub async fn update(app: &App, permit: Permit<UpdateOrganization>, changes: Changes) -> Result<Organization> {
+    let tx = app.db.begin().await?;
+    let before = lock(&tx, permit.target()).await?;
+    let organization = changes.apply(before.clone())?;
+    if organization.name != before.name {
+        runs::refuse_rename(&tx, runs::entity::Column::OrganizationId.eq(before.id)).await?;
+    }
+    tx.save(&organization).await.map_err(|error| error.if_taken("name", taken(&organization)))?;
+    audit::record(&tx, &permit, json!({"before": settings(&before), "after": settings(&organization)})).await?;
+    tx.commit().await?;
+    Ok(organization)
+}
+
+pub(crate) async fn lock(tx: &Tx, id: OrganizationId) -> Result<Organization> {
+    tx.lock(Entity::find_by_id(id)).await
 }
 
 async fn add_owner(tx: &Tx, actor: &Actor, organization: &Organization, user_id: UserId) -> Result<()> {
@@ -63,21 +109,24 @@ pub(crate) async fn adopt_ownerless(tx: &Tx, admin: UserId) -> Result<()> {
     Ok(())
 }
 
-pub async fn list(app: &App, permit: &Permit<ReadAccount>, page: PageRequest) -> Result<Page<Organization>> {
+/// Those whose name or email contains `search`.
+pub async fn list(
+    app: &App,
+    permit: &Permit<ReadAccount>,
+    search: &str,
+    page: PageRequest,
+) -> Result<Page<Organization>> {
     let own = Entity::find().filter(Column::OwnersTeamId.in_subquery(access::memberships(permit.target())));
-    page.fetch(app.db.reader(), own.order_by_asc(lower(Column::Name))).await
+    let found =
+        own.filter(Condition::any().add(containing(Column::Name, search)).add(containing(Column::Email, search)));
+    page.fetch(app.db.reader(), found.order_by_asc(lower(Column::Name))).await
 }
 
-async fn projects(
-    app: &App,
-    permit: &Permit<ListWorkspaces>,
-    names: Vec<String>,
-    page: PageRequest,
-) -> Result<Page<project::Model>> {
-    use project::{Column, Entity};
-    let mut select = Entity::find().filter(Column::OrganizationId.eq(permit.target()));
-    if !names.is_empty() {
-        select = select.filter(Column::Name.is_in(names));
-    }
-    page.fetch(app.db.reader(), select.order_by_asc(Column::Name)).await
+fn taken(organization: &Organization) -> String {
+    format!("The name {} is already taken.", organization.name)
+}
+
+fn settings(organization: &Organization) -> Value {
+    let Organization { name, email, execution_mode, engine, .. } = organization;
+    json!({"name": name, "email": email, "execution_mode": execution_mode, "engine": engine})
 }

@@ -13,10 +13,14 @@ use sea_orm::sea_query::{Expr, ExprTrait, Func, LikeExpr, LockType};
 use sea_orm::sqlx::sqlite::{SqliteJournalMode, SqliteSynchronous};
 use sea_orm::*;
 use terrace_migrations::{Migrator, MigratorTrait};
+use terrace_model::id::{Id, Kind};
 use terrace_model::secret::Secret;
 
 use super::bus::{Bus, Topic};
 use crate::{Error, Result};
+
+/// In one request. A statement can have only so many parameters.
+const MOST_IDS: usize = 5000;
 
 /// Completes an entity. Queries name their joins themselves.
 #[macro_export]
@@ -147,6 +151,14 @@ impl Tx {
         Ok(())
     }
 
+    /// For a table whose primary key is a serial number, which the database assigns.
+    pub async fn append<M: Row>(&self, row: &M) -> Result<()> {
+        let mut row = row.clone().into_active_model();
+        <M::Entity as EntityTrait>::PrimaryKey::iter().for_each(|key| row.not_set(key.into_column()));
+        M::Entity::insert(row).exec_without_returning(self.db()).await?;
+        Ok(())
+    }
+
     /// Writes every column, so the row or its workspace must be locked.
     pub async fn save<M: Row>(&self, row: &M) -> Result<()> {
         M::Entity::update(row.clone().into_active_model().reset_all()).exec_without_returning(self.db()).await?;
@@ -179,6 +191,38 @@ pub fn named(column: impl ColumnTrait, name: &str) -> Expr {
 }
 
 pub fn containing(column: impl ColumnTrait, text: &str) -> Expr {
-    let literal = text.trim().to_lowercase().replace('!', "!!").replace('%', "!%").replace('_', "!_");
-    lower(column).like(LikeExpr::new(format!("%{literal}%")).escape('!'))
+    like(lower(column), &format!("%{}%", literal(text)))
+}
+
+/// Matches a pattern in which `*` stands for anything.
+pub fn matching(column: impl ColumnTrait, pattern: &str) -> Expr {
+    like(lower(column), &literal(pattern).replace('*', "%"))
+}
+
+pub fn starting(text: Expr, start: &str) -> Expr {
+    like(text, &format!("{}%", literal(start)))
+}
+
+fn literal(text: &str) -> String {
+    text.trim().to_lowercase().replace('!', "!!").replace('%', "!%").replace('_', "!_")
+}
+
+fn like(text: Expr, pattern: &str) -> Expr {
+    text.like(LikeExpr::new(pattern).escape('!'))
+}
+
+/// Refuses the first id that `select` does not find.
+pub async fn require_all<E: EntityTrait, K: Kind>(
+    tx: &Tx,
+    field: &'static str,
+    select: Select<E>,
+    column: E::Column,
+    ids: &[Id<K>],
+) -> Result<()> {
+    if ids.len() > MOST_IDS {
+        return Err(Error::invalid("", format!("`{field}` is over the limit of {MOST_IDS} members.")));
+    }
+    let named = select.filter(ColumnTrait::is_in(&column, ids.iter().copied())).select_only().column(column);
+    let found: Vec<Id<K>> = named.into_tuple().all(tx.db()).await?;
+    ids.iter().find(|id| !found.contains(id)).map_or(Ok(()), |id| Err(Error::unknown(field, id)))
 }

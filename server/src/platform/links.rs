@@ -7,6 +7,7 @@ use actix_web::HttpRequest;
 use serde::Deserialize;
 
 use super::db::now;
+use crate::jsonapi::BASE_PATH;
 use crate::{App, Error, Result};
 
 /// Builds URLs that one client can reach.
@@ -50,7 +51,7 @@ impl<'a> Links<'a> {
     /// The signature is in the path, because the CLIs replace the query of a log URL.
     pub fn signed(&self, purpose: &str, subject: impl Display, lifetime: Duration) -> String {
         let grant = format!("{purpose}/{subject}/{}", (now() + lifetime).timestamp());
-        self.to(format_args!("/api/v2/signed/{grant}/{}", self.app.keys.sign(&grant)))
+        self.to(format_args!("{BASE_PATH}/signed/{grant}/{}", self.app.keys.sign(&grant)))
     }
 }
 

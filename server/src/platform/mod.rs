@@ -3,6 +3,7 @@
 pub(crate) mod blobs;
 pub mod body;
 pub(crate) mod bus;
+pub mod client;
 pub(crate) mod db;
 pub(crate) mod installation;
 mod json_column;
@@ -31,6 +32,12 @@ use url::Url;
 pub struct Settings {
     /// The address that people use. Without it, links follow the address of each request.
     pub public_url: Option<Url>,
+    /// The names by which configurations may mean this server.
+    pub hostnames: Vec<String>,
+    /// The certificate that clients must trust, if the server made its own.
+    pub own_authority: Option<String>,
+    /// How long a CLI may stay silent before its unconfirmed run or unfinished upload expires.
+    pub cli_timeout: Duration,
     pub git_poll: Duration,
     pub lease: Duration,
     pub force_cancel_after: Duration,

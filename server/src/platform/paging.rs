@@ -45,6 +45,18 @@ impl PageRequest {
         Ok(Page { items: select.offset(self.offset()).limit(self.size).all(db).await?, request: self, total })
     }
 
+    /// For a history that is too long to count. The total is only enough to say whether a page follows.
+    pub(crate) async fn fetch_uncounted<E: EntityTrait>(
+        self,
+        db: &impl ConnectionTrait,
+        select: Select<E>,
+    ) -> Result<Page<E::Model>> {
+        let mut items = select.offset(self.offset()).limit(self.size + 1).all(db).await?;
+        let total = self.offset() + items.len() as u64;
+        items.truncate(self.size as usize);
+        Ok(Page { items, request: self, total })
+    }
+
     pub fn of<T>(self, all: Vec<T>) -> Page<T> {
         let total = all.len() as u64;
         Page {

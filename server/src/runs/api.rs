@@ -1,45 +1,34 @@
-use actix_web::web::{Data, Path, ServiceConfig};
-use actix_web::{HttpRequest, HttpResponse, get, post};
+use actix_web::HttpRequest;
+use actix_web::web::{Data, Path};
+use schemars::JsonSchema;
 use serde::Deserialize;
-use terrace_model::id::{RunId, WorkspaceId};
-use terrace_model::lifecycle::Phase;
+use terrace_model::id::RunId;
 use terrace_model::secret::Secret;
 use terrace_model::variable::Variable;
 use terrace_model::wire::RunOptions;
 
-use super::present::{self, Detail};
-use super::{Listed, NewRun, Origin, timeline};
-use crate::access::actions::{ListRuns, ReadRun, StartRun};
-use crate::access::{Bearer, Permit};
-use crate::jsonapi::{Body, Document, Query, Resource};
-use crate::{App, Error, Result, configurations, workspaces};
+use super::present::{self, INCLUDES, Run};
+use super::terminal::{self, Sign};
+use super::{NewRun, Origin};
+use crate::access::Bearer;
+use crate::access::actions::{ReadRun, StartRun};
+use crate::jsonapi::*;
+use crate::platform::client::{Backend, Cli};
+use crate::{App, Error, Result};
 
-const INCLUDES: &[&str] = &["plan", "apply", "workspace", "configuration_version", "task_stages"];
-
-pub fn routes(config: &mut ServiceConfig) {
-    config.service((list, create, read, events, act)).configure(super::phases_api::routes);
+pub fn routes(api: &mut Routes) {
+    api.post("/runs", create, "Starts a run").relating(&["workspace", "configuration-version"]);
+    api.get("/runs/{id}", read, "Reads a run").including(INCLUDES);
+    api.post("/runs/{id}/actions/apply", confirm, "Confirms a plan");
+    api.post("/runs/{id}/actions/discard", discard, "Discards a run that waits");
+    api.post("/runs/{id}/actions/cancel", cancel, "Interrupts a run, so that its engine saves and stops");
+    api.post("/runs/{id}/actions/force-cancel", force_cancel, "Kills an engine that a cancel did not stop");
+    api.post("/runs/{id}/actions/force-execute", force_execute, "Ends the runs that are ahead of a pending one");
 }
 
-#[get("/workspaces/{id}/runs")]
-async fn list(
-    app: Data<App>,
-    Bearer(actor): Bearer,
-    id: Path<WorkspaceId>,
-    query: Query,
-    request: HttpRequest,
-) -> Result<Document> {
-    let permit = actor.permit::<ListRuns>(&app, *id).await?;
-    let page = super::list(&app, &permit, &query.list("filter[status]")?, query.page()?).await?;
-    let included = included(&app, &permit, &page.items, &query, &request).await?;
-    let timeline = timeline::of_runs(&app, page.items.iter().map(|listed| listed.run.id)).await?;
-    let present = |Listed { run, wait, .. }| {
-        present::run(&app, &permit, &run, Some(Detail { wait: wait.as_ref(), timeline: &timeline }))
-    };
-    Ok(Document::page(page.map(present)).including(included))
-}
-
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "kebab-case")]
+#[schemars(rename = "NewRun")]
 struct Attributes {
     message: Option<String>,
     is_destroy: Option<bool>,
@@ -48,30 +37,36 @@ struct Attributes {
     target_addrs: Option<Vec<String>>,
     replace_addrs: Option<Vec<String>>,
     plan_only: Option<bool>,
-    auto_apply: Option<bool>,
     save_plan: Option<bool>,
+    /// The workspace's setting by default.
+    auto_apply: Option<bool>,
+    allow_empty_apply: Option<bool>,
+    allow_config_generation: Option<bool>,
+    /// Only for a plan that is never applied.
+    terraform_version: Option<String>,
+    /// They may be secrets, so they are never shown again.
     variables: Option<Vec<RunVariable>>,
+    #[schemars(skip)]
+    invoke_action_addrs: Option<Vec<String>>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct RunVariable {
     key: String,
+    /// An HCL expression.
     value: Secret,
 }
 
-#[post("/runs")]
-async fn create(app: Data<App>, Bearer(actor): Bearer, body: Body) -> Result<Document> {
-    let input = body.read::<Attributes>(&app).await?;
-    let missing = || Error::invalid("workspace", "A run needs a `workspace` relationship.");
-    let permit = actor.permit::<StartRun>(&app, input.related("workspace")?.ok_or_else(missing)?).await?;
-    let (viewer, configuration, given) =
-        (permit.also::<ListRuns>()?, input.related("configuration-version")?, input.attributes);
-    if given.save_plan == Some(true) {
-        return Err(Error::invalid("save-plan", "Saved plans are not supported."));
+fn new_run(input: Input<Attributes>, cli: Option<Cli>) -> Result<NewRun> {
+    let (configuration, given) = (input.related("configuration-version")?, input.attributes);
+    // Ignored, this would apply the whole configuration in place of one action.
+    if given.invoke_action_addrs.is_some_and(|addresses| !addresses.is_empty()) {
+        return Err(Error::invalid("invoke-action-addrs", "`invoke-action-addrs` (-invoke) is not supported."));
     }
     let as_hcl = |RunVariable { key, value }| Variable { key, value, hcl: true, ..Default::default() };
-    let new = NewRun {
-        origin: Origin::Api,
+    Ok(NewRun {
+        origin: cli
+            .map_or(Origin::Api, |cli| if cli.backend == Backend::Cloud { Origin::Cloud } else { Origin::Remote }),
         configuration,
         message: given.message.unwrap_or_default(),
         options: RunOptions {
@@ -80,81 +75,68 @@ async fn create(app: Data<App>, Bearer(actor): Bearer, body: Body) -> Result<Doc
             skip_refresh: given.refresh == Some(false),
             targets: given.target_addrs.unwrap_or_default(),
             replacements: given.replace_addrs.unwrap_or_default(),
+            allow_empty_apply: given.allow_empty_apply == Some(true),
+            generate_config: given.allow_config_generation == Some(true),
+            engine_version: given.terraform_version,
         },
         plan_only: given.plan_only == Some(true),
+        save_plan: given.save_plan == Some(true),
         auto_apply: given.auto_apply,
         variables: given.variables.into_iter().flatten().map(as_hcl).collect(),
-    };
-    let run = super::start(&app, permit, new).await?;
-    Ok(Document::created(present::run(&app, &viewer, &run, None)))
+    })
 }
 
-#[get("/runs/{id}")]
+async fn create(
+    app: Data<App>,
+    Bearer(actor): Bearer,
+    request: HttpRequest,
+    body: Body<Attributes>,
+) -> Result<Created<Run>> {
+    let input = body.read(&app).await?;
+    let missing = || Error::invalid("", "A run needs a `workspace` relationship.");
+    let permit = actor.permit::<StartRun>(&app, input.related("workspace")?.ok_or_else(missing)?).await;
+    let permit = permit
+        .map_err(|error| if matches!(error, Error::NotFound) { Error::NotFoundIn("workspace") } else { error })?;
+    let run = super::start(&app, permit.also()?, new_run(input, Cli::of(&request))?).await?;
+    present::all(&app, &permit, &request, vec![run.into()], &Includes::default()).await?.one().map(Created)
+}
+
 async fn read(
     app: Data<App>,
     Bearer(actor): Bearer,
     id: Path<RunId>,
     query: Query,
     request: HttpRequest,
-) -> Result<Document> {
-    let permit = actor.permit::<ReadRun>(&app, *id).await?;
-    let listed = super::read(&app, &permit).await?;
-    let included = included(&app, &permit.on_workspace()?, std::slice::from_ref(&listed), &query, &request).await?;
-    let detail = Detail { wait: listed.wait.as_ref(), timeline: &timeline::read(&app, &permit).await? };
-    Ok(Document::one(present::run(&app, &permit, &listed.run, Some(detail))).including(included))
-}
-
-async fn included(
-    app: &App,
-    permit: &Permit<ListRuns>,
-    runs: &[Listed],
-    query: &Query,
-    request: &HttpRequest,
-) -> Result<Vec<Resource>> {
-    let (includes, links, mut included) = (query.includes(INCLUDES)?, permit.actor().links(app, request), Vec::new());
-    for phase in [Phase::Plan, Phase::Apply].into_iter().filter(|phase| includes.has(phase.into())) {
-        included.extend(runs.iter().map(|listed| present::phase(app, &links, &listed.run, phase)));
+) -> Result<Document<Run>> {
+    let (permit, includes) = (actor.permit::<ReadRun>(&app, *id).await?, query.includes(INCLUDES)?);
+    let mut listed = super::read(&app, &permit).await?;
+    let sign = if includes.has("task_stages") && listed.run.origin == Origin::Cloud {
+        Sign::AsksForStages
+    } else {
+        Sign::Alive
+    };
+    if Cli::of(&request).is_some() && terminal::heard(&app, &actor, &listed.run, sign).await? {
+        listed = super::read(&app, &permit).await?;
     }
-    if includes.has("configuration_version") {
-        included.extend(
-            runs.iter().flat_map(|listed| &listed.configuration).map(|one| configurations::api::present(one, None)),
-        );
-    }
-    if includes.has("workspace") {
-        included.push(workspaces::present::one(app, permit, request, permit.workspace()).await?);
-    }
-    Ok(included)
+    present::all(&app, &permit, &request, vec![listed.into()], &includes).await?.one()
 }
 
-#[get("/runs/{id}/run-events")]
-async fn events(app: Data<App>, Bearer(actor): Bearer, id: Path<RunId>) -> Result<Document> {
-    let timeline = timeline::read(&app, &actor.permit(&app, *id).await?).await?;
-    Ok(Document::all(timeline.iter().map(present::moment).collect()))
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "kebab-case")]
-enum Decision {
-    Apply,
-    Discard,
-    Cancel,
-    ForceCancel,
-}
-
-#[derive(Deserialize)]
-struct Comment {
+#[derive(Deserialize, JsonSchema)]
+struct Decision {
     comment: Option<String>,
 }
 
-#[post("/runs/{id}/actions/{decision}")]
-async fn act(app: Data<App>, Bearer(actor): Bearer, path: Path<(RunId, Decision)>, body: Body) -> Result<HttpResponse> {
-    let permit = actor.permit::<ReadRun>(&app, path.0).await?;
-    let comment = body.read::<Comment>(&app).await?.attributes.comment.unwrap_or_default();
-    match path.1 {
-        Decision::Apply => super::confirm(&app, permit.also()?, &comment).await?,
-        Decision::Discard => super::discard(&app, permit.also()?, &comment).await?,
-        Decision::Cancel => super::cancel(&app, permit.also()?, &comment).await?,
-        Decision::ForceCancel => super::force_cancel(&app, permit.also()?, &comment).await?,
-    }
-    Ok(HttpResponse::Accepted().finish())
+macro_rules! decisions {
+    ($($decide:ident),*) => {
+        $(async fn $decide(app: Data<App>, Bearer(actor): Bearer, id: Path<RunId>, body: Body<Decision>) -> Result<Accepted> {
+            let (permit, decision) = (actor.permit(&app, *id).await?, body.read(&app).await?.attributes);
+            super::$decide(&app, permit, &decision.comment.unwrap_or_default()).await.map(|()| Empty)
+        })*
+    };
+}
+
+decisions!(confirm, discard, cancel, force_cancel);
+
+async fn force_execute(app: Data<App>, Bearer(actor): Bearer, id: Path<RunId>) -> Result<Accepted> {
+    super::force_execute(&app, actor.permit(&app, *id).await?).await.map(|()| Empty)
 }

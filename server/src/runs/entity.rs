@@ -1,7 +1,7 @@
 use sea_orm::entity::prelude::*;
 use serde::{Deserialize, Serialize};
 use terrace_model::engine::Engine;
-use terrace_model::id::{ConfigurationId, RunId, StateId, UserId, WorkerId, WorkspaceId};
+use terrace_model::id::{ConfigurationId, OrganizationId, RunId, StateId, UserId, WorkerId, WorkspaceId};
 use terrace_model::lifecycle::{PhaseStatus, Progress, Status};
 use terrace_model::plan::Counts;
 use terrace_model::text_enum;
@@ -9,9 +9,36 @@ use terrace_model::wire::{Artifact, Hashes, RunOptions};
 
 use crate::platform;
 use crate::platform::blobs::Slot;
+use crate::platform::client::Backend;
 
 text_enum! {
-    pub enum Origin { Api, Browser, Push, Upload }
+    pub enum Origin {
+        Api,
+        Browser,
+        Push,
+        Upload,
+        /// A CLI with a `cloud` block.
+        Cloud,
+        /// A CLI with `backend "remote"`.
+        Remote,
+    }
+}
+
+impl Origin {
+    pub fn is_cli(self) -> bool {
+        matches!(self, Self::Cloud | Self::Remote)
+    }
+
+    /// Its name in the API.
+    pub(crate) fn source(self) -> &'static str {
+        match self {
+            Self::Api => "tfe-api",
+            Self::Browser => "tfe-ui",
+            Self::Push | Self::Upload => "tfe-configuration-version",
+            Self::Cloud => Backend::Cloud.source(),
+            Self::Remote => Backend::Remote.source(),
+        }
+    }
 }
 
 /// What was fixed when the plan started.
@@ -33,6 +60,7 @@ pub struct Model {
     #[sea_orm(primary_key, auto_increment = false)]
     pub id: RunId,
     pub workspace_id: WorkspaceId,
+    pub organization_id: OrganizationId,
     pub number: i64,
     pub configuration_id: ConfigurationId,
     pub status: Status,
@@ -46,7 +74,14 @@ pub struct Model {
     pub starter_name: Option<String>,
     pub options: platform::Json<RunOptions>,
     pub plan_only: bool,
+    /// It plans outside the queue, and takes a turn only once it is confirmed.
+    pub save_plan: bool,
     pub auto_apply: bool,
+    /// Its logs are kept as text too.
+    pub text_log: bool,
+    pub confirmer_id: Option<UserId>,
+    /// When its CLI was last heard from, while the run could keep others waiting for a confirmation.
+    pub polled_at: Option<DateTimeUtc>,
     /// Variables given for this run alone.
     pub sealed_overrides: Option<Vec<u8>>,
     /// Every variable as the plan saw it, kept until the run ends.
@@ -67,6 +102,10 @@ pub struct Model {
 crate::plain_entity!();
 
 impl Model {
+    pub(crate) fn plans_out_of_turn(&self) -> bool {
+        self.plan_only || self.save_plan
+    }
+
     pub fn progress(&self) -> Progress {
         Progress { run: self.status, plan: self.plan_status, apply: self.apply_status }
     }

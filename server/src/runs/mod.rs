@@ -3,18 +3,25 @@
 pub(crate) mod api;
 mod decisions;
 pub(crate) mod entity;
-mod phases_api;
+mod filter;
+pub(crate) mod lists_api;
+mod log_reader;
+pub(crate) mod phases_api;
 pub(crate) mod present;
 pub(crate) mod queue;
 mod start;
+pub(crate) mod terminal;
 pub mod timeline;
+pub(crate) mod timeline_api;
 mod waits;
 
 use std::collections::HashMap;
 
-pub use decisions::{cancel, confirm, discard, force_cancel};
+pub use decisions::{cancel, confirm, discard, force_cancel, force_execute};
 pub use entity::{Model as Run, Origin, Setup};
-use sea_orm::{ColumnTrait, EntityTrait, QueryFilter, QueryOrder};
+pub use filter::Filter;
+use sea_orm::sea_query::Expr;
+use sea_orm::{ColumnTrait, EntityTrait, QueryFilter, QueryOrder, QuerySelect, QueryTrait};
 pub use start::{NewRun, start};
 use terrace_model::id::{RunId, WorkspaceId};
 use terrace_model::lifecycle::{Phase, Status};
@@ -24,15 +31,15 @@ pub use waits::Wait;
 
 use self::entity::{Column, Entity, artifact};
 use self::waits::Obstacles;
-use crate::access::actions::{DownloadPlanJson, ListRuns, ReadRun};
+use crate::access::actions::{DownloadPlanJson, ListOrganizationRuns, ListRuns, ReadRun};
 use crate::access::{InOrganization, Permit};
 use crate::configurations::{self, Configuration};
 use crate::logs::Log;
 use crate::platform::Download;
-use crate::platform::db::Require;
+use crate::platform::db::{Require, Tx};
 use crate::platform::paging::{Page, PageRequest};
 use crate::workspaces::{self, Workspace};
-use crate::{App, Result, audit, jobs};
+use crate::{App, Error, Result, audit, jobs};
 
 /// A run with what a list shows beside it.
 pub struct Listed {
@@ -47,26 +54,66 @@ pub async fn read(app: &App, permit: &Permit<ReadRun>) -> Result<Listed> {
     Ok(describe(run))
 }
 
-/// Newest first. No statuses means all.
-pub async fn list(
-    app: &App,
-    permit: &Permit<ListRuns>,
-    statuses: &[Status],
-    page: PageRequest,
-) -> Result<Page<Listed>> {
+/// Newest first.
+pub async fn list(app: &App, permit: &Permit<ListRuns>, filter: &Filter, page: PageRequest) -> Result<Page<Listed>> {
     let own = Entity::find().filter(Column::WorkspaceId.eq(permit.target())).order_by_desc(Column::Number);
-    let page = match statuses {
-        [] => page.fetch_counted(app.db.reader(), own, permit.workspace().run_count as u64).await?,
-        _ => page.fetch(app.db.reader(), own.filter(Column::Status.is_in(statuses.to_vec()))).await?,
+    let page = match filter.condition() {
+        all if all.is_empty() => page.fetch_counted(app.db.reader(), own, permit.workspace().run_count as u64).await?,
+        some => page.fetch(app.db.reader(), own.filter(some)).await?,
     };
     let describe = describer(app, permit.target(), &page.items).await?;
     Ok(page.map(describe))
 }
 
+/// Newest first, and not counted. No names means every workspace.
+pub(crate) async fn list_all(
+    app: &App,
+    permit: &Permit<ListOrganizationRuns>,
+    workspace_names: &[String],
+    filter: &Filter,
+    page: PageRequest,
+) -> Result<Page<Run>> {
+    use workspaces::entity as workspace;
+    let mut own = Entity::find().filter(Column::OrganizationId.eq(permit.target())).filter(filter.condition());
+    if !workspace_names.is_empty() {
+        let named = workspace::Entity::find().filter(workspace::Column::OrganizationId.eq(permit.target()));
+        let named =
+            named.filter(workspace::Column::Name.is_in(workspace_names)).select_only().column(workspace::Column::Id);
+        own = own.filter(Column::WorkspaceId.in_subquery(named.into_query()));
+    }
+    page.fetch_uncounted(app.db.reader(), own.order_by_desc(Column::CreatedAt)).await
+}
+
+/// The runs that have a worker or wait for one, in the order in which they got one or will.
+pub(crate) async fn with_jobs(app: &App, permit: &Permit<ListOrganizationRuns>) -> Result<Vec<(RunId, bool)>> {
+    let own = jobs::Entity::find().filter(jobs::Column::OrganizationId.eq(permit.target()));
+    let all = own.order_by_asc(jobs::Column::Priority).order_by_asc(jobs::Column::Id).all(app.db.reader()).await?;
+    let mut live: Vec<_> =
+        all.iter().filter(|job| !job.is_lost()).filter_map(|job| Some((job.run_id?, job.lease_id.is_some()))).collect();
+    live.sort_by_key(|&(_, is_running)| !is_running);
+    Ok(live)
+}
+
+pub(crate) async fn by_ids(app: &App, ids: impl IntoIterator<Item = RunId>) -> Result<Vec<Run>> {
+    Ok(Entity::find().filter(Column::Id.is_in(ids)).all(app.db.reader()).await?)
+}
+
+/// A plan and a running engine both find their state by the names of its organization and workspace.
+pub(crate) async fn refuse_rename(tx: &Tx, concerned: Expr) -> Result<()> {
+    let begun = Status::unfinished().filter(|status| !matches!(status, Status::Fetching | Status::Pending));
+    let holders = workspaces::entity::Entity::find().filter(workspaces::entity::Column::Held.eq(true));
+    let holders = holders.select_only().column(workspaces::entity::Column::ActiveRunId).into_query();
+    let under_way = sea_orm::Condition::any().add(Column::Status.is_in(begun)).add(Column::Id.in_subquery(holders));
+    match Entity::find().filter(concerned).filter(under_way).one(tx.db()).await? {
+        Some(run) => {
+            Err(Error::invalid("name", format!("It cannot be renamed while a run is under way. End {} first.", run.id)))
+        }
+        None => Ok(()),
+    }
+}
+
 async fn describer(app: &App, workspace: WorkspaceId, runs: &[Run]) -> Result<impl Fn(Run) -> Listed + use<>> {
-    use configurations::entity::{Column, Entity};
-    let ids = Column::Id.is_in(runs.iter().map(|run| run.configuration_id));
-    let configurations = Entity::find().filter(ids).all(app.db.reader()).await?;
+    let configurations = configurations::by_ids(app, runs.iter().map(|run| run.configuration_id)).await?;
     let mut obstacles = None;
     if runs.iter().any(|run| !run.status.is_final()) {
         // Read after the runs, so that it is at least as new as they are.
@@ -87,14 +134,18 @@ pub async fn current_in<A: InOrganization>(
     workspaces: &[Workspace],
 ) -> Result<HashMap<WorkspaceId, Run>> {
     let ids = workspaces.iter().filter_map(Workspace::current_run_id).filter(|_| permit.may::<ReadRun>());
-    let runs = Entity::find().filter(Column::Id.is_in(ids)).all(app.db.reader()).await?;
-    Ok(runs.into_iter().map(|run| (run.workspace_id, run)).collect())
+    Ok(by_ids(app, ids).await?.into_iter().map(|run| (run.workspace_id, run)).collect())
 }
 
 /// What the plan would change, with secrets removed. `None` if there is no plan, or it is past its retention.
 pub async fn summary(app: &App, permit: &Permit<ReadRun>) -> Result<Option<Summary>> {
     let Some(blob) = artifact(permit.target(), Artifact::Summary).find(app.db.reader()).await? else { return Ok(None) };
     Ok(Some(app.blobs.parse(&blob, |json| serde_json::from_reader(std::io::BufReader::new(json))).await??))
+}
+
+/// What a CLI draws its diff from. Only a run that a `cloud` block started has it.
+pub(crate) async fn redacted_plan(app: &App, permit: &Permit<ReadRun>) -> Result<Download> {
+    app.blobs.download(&artifact(permit.target(), Artifact::RedactedPlan).require(app.db.reader()).await?).await
 }
 
 pub async fn plan_json(app: &App, permit: Permit<DownloadPlanJson>) -> Result<Download> {
@@ -110,6 +161,7 @@ pub(crate) async fn tidy(app: &App, id: RunId) -> Result<()> {
     for phase in [Phase::Plan, Phase::Apply] {
         if run.progress().of(phase).is_over() && writer != Some(phase) {
             Log::new(id, phase).compact(app, run.workspace_id).await?;
+            Log::for_clients(&run, phase).compact(app, run.workspace_id).await?;
         }
     }
     if run.status.is_final() && writer.is_none() {

@@ -1,110 +1,226 @@
 //! A run, its plan and its apply as the API shows them.
 
-use serde_json::{Map, Value, json};
-use terrace_model::lifecycle::Phase;
+use std::collections::BTreeMap;
+
+use actix_web::HttpRequest;
+use chrono::{DateTime, Utc};
+use terrace_model::engine::Engine;
+use terrace_model::lifecycle::{Phase, PhaseStatus, Status};
 use terrace_model::plan::Counts;
 
-use super::timeline::Moment;
-use super::{Origin, Run, Wait};
-use crate::App;
-use crate::access::actions::{CancelRun, ConfirmRun, DiscardRun, ForceCancelRun};
-use crate::access::{Action, Permit};
-use crate::jsonapi::Resource;
+use super::timeline::{self, Moment};
+use super::{Origin, Wait};
+use crate::access::actions::{CancelRun, CommentOnRun, ConfirmRun, DiscardRun, ForceCancelRun, ForceExecuteRun};
+use crate::access::{InOrganization, Permit, Powers};
+use crate::jsonapi::*;
 use crate::platform::links::Links;
+use crate::{App, Result, accounts, configurations, workspaces};
 
 /// A CLI fetches a log's URL once and never renews it, so it must outlast any queue.
 const QUEUE_TIME: std::time::Duration = std::time::Duration::from_secs(24 * 3600);
 
-/// What takes further queries, and so is left out where a run is only included.
-pub struct Detail<'a> {
-    pub wait: Option<&'a Wait>,
-    pub timeline: &'a [Moment],
+pub const INCLUDES: &[&str] = &[
+    "plan",
+    "apply",
+    "workspace",
+    "created_by",
+    "configuration_version",
+    "configuration_version.ingress_attributes",
+    "cost_estimate",
+    "task_stages",
+];
+
+type Timestamps = BTreeMap<String, DateTime<Utc>>;
+
+/// A run with what only some lists know of it.
+pub struct Placed {
+    pub run: super::Run,
+    pub wait: Option<Wait>,
+    pub position: Option<usize>,
 }
 
-pub fn run<A: Action>(app: &App, permit: &Permit<A>, run: &Run, detail: Option<Detail>) -> Resource {
-    let setup = run.setup.as_deref();
-    let attributes = json!({
-        "status": run.status,
-        "number": run.number,
-        "message": run.message,
-        "reason": run.reason,
-        "waiting-for": detail.as_ref().and_then(|detail| detail.wait).map(Wait::to_string),
-        "status-timestamps": detail.map(|detail| timestamps(run, detail.timeline)),
-        "source": match run.origin {
-            Origin::Api => "tfe-api",
-            Origin::Browser => "tfe-ui",
-            Origin::Push | Origin::Upload => "tfe-configuration-version",
-        },
-        "has-changes": run.has_changes,
-        "is-destroy": run.options.destroy,
-        "refresh": !run.options.skip_refresh,
-        "refresh-only": run.options.refresh_only,
-        "target-addrs": run.options.targets,
-        "replace-addrs": run.options.replacements,
-        "plan-only": run.plan_only,
-        "auto-apply": run.auto_apply,
-        "engine": setup.map(|setup| setup.engine),
-        "terraform-version": setup.map(|setup| &setup.engine_version),
-        "sandboxed": setup.map(|setup| setup.sandboxed),
-        "plan-sha256": run.hashes.as_ref().map(|hashes| &hashes.plan),
-        "created-at": run.created_at,
-        "canceled-at": run.cancel_requested_at,
-        "force-cancel-available-at": run.force_cancel_at(app),
-        "actions": {
-            "is-confirmable": run.is_confirmable(),
-            "is-discardable": run.is_discardable(),
-            "is-cancelable": run.is_cancelable(),
-            "is-force-cancelable": run.is_force_cancelable(app),
-        },
-        "permissions": {
-            "can-apply": permit.may::<ConfirmRun>(),
-            "can-cancel": permit.may::<CancelRun>(),
-            "can-discard": permit.may::<DiscardRun>(),
-            "can-force-cancel": permit.may::<ForceCancelRun>(),
-            "can-force-execute": false,
-        },
-    });
-    Resource::new("runs", run.id, attributes)
+impl From<super::Run> for Placed {
+    fn from(run: super::Run) -> Self {
+        Self { run, wait: None, position: None }
+    }
+}
+
+impl From<super::Listed> for Placed {
+    fn from(listed: super::Listed) -> Self {
+        Self { run: listed.run, wait: listed.wait, position: None }
+    }
+}
+
+shape! {
+    pub Run is "runs" from (app: &App, powers: Powers, run: &super::Run, placed: &Placed, timeline: &[&Moment]) {
+        status: Status = run.status,
+        number: i64 = run.number,
+        message: String = run.message,
+        /// Why it ended as it did.
+        reason: Option<String> = run.reason,
+        waiting_for: Option<String> = placed.wait.as_ref().map(Wait::to_string),
+        /// Only in the organization's queue.
+        position_in_queue: Option<usize> = placed.position,
+        status_timestamps: Timestamps = run_timestamps(timeline),
+        source: String = run.origin.source(),
+        trigger_reason: String = if run.origin == Origin::Push { "push" } else { "manual" },
+        has_changes: bool = run.has_changes,
+        is_destroy: bool = run.options.destroy,
+        refresh: bool = !run.options.skip_refresh,
+        refresh_only: bool = run.options.refresh_only,
+        target_addrs: Vec<String> = run.options.targets,
+        replace_addrs: Vec<String> = run.options.replacements,
+        allow_empty_apply: bool = run.options.allow_empty_apply,
+        allow_config_generation: bool = run.options.generate_config,
+        plan_only: bool = run.plan_only,
+        save_plan: bool = run.save_plan,
+        auto_apply: bool = run.auto_apply,
+        engine: Option<Engine> = run.setup.as_ref().map(|setup| setup.engine),
+        terraform_version: Option<String> =
+            run.setup.as_ref().map(|setup| &setup.engine_version).or(run.options.engine_version.as_ref()).cloned(),
+        sandboxed: Option<bool> = run.setup.as_ref().map(|setup| setup.sandboxed),
+        plan_sha256: Option<String> = run.hashes.as_ref().map(|hashes| hashes.plan.clone()),
+        created_at: DateTime<Utc> = run.created_at,
+        canceled_at: Option<DateTime<Utc>> = run.cancel_requested_at,
+        force_cancel_available_at: Option<DateTime<Utc>> = run.force_cancel_at(app),
+        actions: RunActions = RunActions::of(app, run),
+        permissions: RunPermissions = RunPermissions::of(powers),
+    }
+
+    RunActions from (app: &App, run: &super::Run) {
+        is_confirmable: bool = run.is_confirmable(),
+        is_discardable: bool = run.is_discardable(),
+        is_cancelable: bool = run.is_cancelable(),
+        is_force_cancelable: bool = run.is_force_cancelable(app),
+    }
+
+    RunPermissions from (powers: Powers) {
+        can_apply: bool = powers.may::<ConfirmRun>(),
+        can_cancel: bool = powers.may::<CancelRun>(),
+        can_comment: bool = powers.may::<CommentOnRun>(),
+        can_discard: bool = powers.may::<DiscardRun>(),
+        can_force_cancel: bool = powers.may::<ForceCancelRun>(),
+        can_force_execute: bool = powers.may::<ForceExecuteRun>(),
+    }
+
+    pub Plan is "plans" from (run: &super::Run, progress: Progress) {
+        #[serde(flatten)]
+        progress: Progress = progress,
+        has_changes: bool = run.has_changes,
+        generated_configuration: bool = run.options.generate_config && run.planned.as_ref().is_some_and(|all| all.import > 0),
+    }
+
+    pub Apply is "applies" from (progress: Progress) {
+        #[serde(flatten)]
+        progress: Progress = progress,
+    }
+
+    pub Progress from (status: PhaseStatus, counts: Counts, timestamps: Timestamps, log_url: String) {
+        status: PhaseStatus = status,
+        status_timestamps: Timestamps = timestamps,
+        resource_additions: u32 = counts.add,
+        resource_changes: u32 = counts.change,
+        resource_destructions: u32 = counts.destroy,
+        resource_imports: u32 = counts.import,
+        resource_moves: u32 = counts.moved,
+        resource_forgets: u32 = counts.forget,
+        log_read_url: String = log_url,
+    }
+}
+
+fn run_timestamps(timeline: &[&Moment]) -> Timestamps {
+    let name = |status: Status| if status == Status::Pending { "plan_queueable" } else { status.into() };
+    timeline
+        .iter()
+        .filter_map(|moment| Some((format!("{}-at", name(moment.status?)).replace('_', "-"), moment.at)))
+        .collect()
+}
+
+fn phase_timestamps(status: PhaseStatus, phase: Phase, timeline: &[&Moment]) -> Timestamps {
+    let (queued, started) = match phase {
+        Phase::Plan => (Status::PlanQueued, Status::Planning),
+        Phase::Apply => (Status::ApplyQueued, Status::Applying),
+    };
+    let steps: Vec<_> = timeline.iter().filter_map(|moment| Some((moment.status?, moment.at))).collect();
+    let last = |wanted| steps.iter().rposition(|&(status, _)| status == wanted);
+    let end = last(started).filter(|_| status.is_over()).map(|at| at + 1);
+    let named = [("queued", last(queued)), ("started", last(started)), (status.into(), end)];
+    named.into_iter().filter_map(|(name, at)| Some((format!("{name}-at"), steps.get(at?)?.1))).collect()
+}
+
+fn progress(app: &App, links: &Links, run: &super::Run, phase: Phase, timeline: &[&Moment]) -> Progress {
+    let (status, counts) = (run.progress().of(phase), if phase == Phase::Plan { &run.planned } else { &run.applied });
+    let log_url = links.signed(&format!("log/{phase}"), run.id, QUEUE_TIME + app.settings.limits.time_for(phase));
+    Progress::of(
+        status,
+        counts.as_deref().copied().unwrap_or_default(),
+        phase_timestamps(status, phase, timeline),
+        log_url,
+    )
+}
+
+pub fn plan(app: &App, links: &Links, run: &super::Run, timeline: &[&Moment]) -> Resource<Plan> {
+    Resource::new(run.id.plan(), Plan::of(run, progress(app, links, run, Phase::Plan, timeline))).addressable()
+}
+
+pub fn apply(app: &App, links: &Links, run: &super::Run, timeline: &[&Moment]) -> Resource<Apply> {
+    Resource::new(run.id.apply(), Apply::of(progress(app, links, run, Phase::Apply, timeline))).addressable()
+}
+
+fn linked(app: &App, powers: Powers, placed: &Placed, timeline: &[&Moment]) -> Resource<Run> {
+    let (run, comments) = (&placed.run, timeline.iter().filter(|moment| moment.is_comment));
+    Resource::new(run.id, Run::of(app, powers, run, placed, timeline))
         .with("workspace", "workspaces", run.workspace_id)
         .with("configuration-version", "configuration-versions", run.configuration_id)
         .with("plan", "plans", run.id.plan())
         .with("apply", "applies", run.id.apply())
         .maybe_with("created-by", "users", run.starter_id)
+        .maybe_with("confirmed-by", "users", run.confirmer_id)
+        .with_many("run-events", "run-events", timeline.iter().map(|moment| moment.public_id))
+        .with_many("comments", "comments", comments.map(|moment| moment.public_id.comment()))
         .addressable()
 }
 
-fn timestamps(run: &Run, timeline: &[Moment]) -> Map<String, Value> {
-    let entered = |moment: &Moment| Some((format!("{}-at", moment.status?).replace('_', "-"), json!(moment.at)));
-    timeline.iter().filter(|moment| moment.run_id == run.id).filter_map(entered).collect()
+/// The runs are ones that the permit led to.
+pub async fn all<A: InOrganization>(
+    app: &App,
+    permit: &Permit<A>,
+    request: &HttpRequest,
+    runs: Vec<Placed>,
+    includes: &Includes,
+) -> Result<Presented<Run>> {
+    let (each, links) = (|| runs.iter().map(|placed| &placed.run), permit.actor().links(app, request));
+    let moments = timeline::of_runs(app, each().map(|run| run.id)).await?;
+    let (mut resources, mut included) = (Vec::new(), Included::default());
+    for placed in &runs {
+        let timeline: Vec<_> = moments.iter().filter(|moment| moment.run_id == placed.run.id).collect();
+        included.add(includes.has("plan").then(|| plan(app, &links, &placed.run, &timeline)));
+        included.add(includes.has("apply").then(|| apply(app, &links, &placed.run, &timeline)));
+        resources.push(linked(app, permit.powers(), placed, &timeline));
+    }
+    if includes.has("created_by") {
+        included.add(accounts::api::users(app, each().filter_map(|run| run.starter_id)).await?);
+    }
+    if includes.has("configuration_version") {
+        let found = configurations::by_ids(app, each().map(|run| run.configuration_id)).await?;
+        configurations::api::include(&found, &includes.within("configuration_version"), &mut included);
+    }
+    if includes.has("workspace") {
+        let (found, none) =
+            (workspaces::by_ids(app, permit, each().map(|run| run.workspace_id)).await?, Includes::default());
+        included.add_all(Box::pin(workspaces::present::all(app, permit, request, &found, &none)).await?);
+    }
+    Ok(Presented { resources, included })
 }
 
-pub fn phase(app: &App, links: &Links, run: &Run, phase: Phase) -> Resource {
-    let (kind, id, counts) = match phase {
-        Phase::Plan => ("plans", run.id.plan().to_string(), run.planned.as_deref()),
-        Phase::Apply => ("applies", run.id.apply().to_string(), run.applied.as_deref()),
-    };
-    let counts: Counts = counts.copied().unwrap_or_default();
-    let lifetime = QUEUE_TIME + app.settings.limits.time_for(phase);
-    let attributes = json!({
-        "status": run.progress().of(phase),
-        "has-changes": run.has_changes,
-        "resource-additions": counts.add,
-        "resource-changes": counts.change,
-        "resource-destructions": counts.destroy,
-        "resource-imports": counts.import,
-        "resource-moves": counts.moved,
-        "resource-forgets": counts.forget,
-        "log-read-url": links.signed(&format!("log/{phase}"), run.id, lifetime),
-    });
-    Resource::new(kind, id, attributes).addressable()
-}
-
-pub fn moment(moment: &Moment) -> Resource {
-    let attributes = json!({
-        "action": moment.status.map_or("note".to_owned(), |status| status.to_string()),
-        "description": moment.note,
-        "actor-name": moment.actor_name,
-        "created-at": moment.at,
-    });
-    Resource::new("run-events", format!("re-{}", moment.id), attributes)
+pub async fn include<A: InOrganization>(
+    app: &App,
+    permit: &Permit<A>,
+    request: &HttpRequest,
+    runs: Vec<super::Run>,
+    includes: &Includes,
+    included: &mut Included,
+) -> Result<()> {
+    included.add_all(all(app, permit, request, runs.into_iter().map(Placed::from).collect(), includes).await?);
+    Ok(())
 }

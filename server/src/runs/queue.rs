@@ -7,7 +7,7 @@ use terrace_model::id::{RunId, WorkspaceId};
 use terrace_model::lifecycle::{self, Event, Phase, PhaseStatus, Progress, Status};
 
 use super::entity::{Column, Entity};
-use super::{NewRun, Run, timeline};
+use super::{NewRun, Origin, Run, timeline};
 use crate::access::Actor;
 use crate::configurations::{self, Configuration};
 use crate::jobs::{self, EngineLock, Job, Placement};
@@ -34,6 +34,7 @@ pub fn in_line(workspace: WorkspaceId) -> Select<Entity> {
         .filter(Column::WorkspaceId.eq(workspace))
         .filter(Column::Status.is_in([Status::Fetching, Status::Pending]))
         .filter(Column::PlanOnly.eq(false))
+        .filter(Column::SavePlan.eq(false))
         .order_by_asc(Column::Number)
 }
 
@@ -76,7 +77,7 @@ impl<'a> Queue<'a> {
         (configuration.status, configuration.checkout_job_id) = (configurations::entity::Status::Uploaded, None);
         self.tx.save(configuration).await?;
         configurations::entity::archive(configuration.id).attach(&self.tx, archive, self.workspace.id).await?;
-        if !configuration.speculative {
+        if !configuration.speculative && !configuration.provisional {
             self.workspace.configuration_id = Some(configuration.id);
         }
         Ok(())
@@ -86,10 +87,14 @@ impl<'a> Queue<'a> {
         let is_fetching = configuration.status == configurations::entity::Status::Fetching;
         let progress = if is_fetching { Progress::FETCHING } else { Progress::PENDING };
         let plan_only = new.plan_only || configuration.speculative;
+        let save_plan = !plan_only && (new.save_plan || configuration.provisional);
+        let takes_a_turn = !plan_only && !save_plan;
+        workspaces::refuse_if_local(self.tx.db(), &self.workspace).await?;
         self.workspace.run_count += 1;
         let mut run = Run {
             id: RunId::generate(),
             workspace_id: self.workspace.id,
+            organization_id: self.workspace.organization_id,
             number: self.workspace.run_count,
             configuration_id: configuration.id,
             status: progress.run,
@@ -102,7 +107,11 @@ impl<'a> Queue<'a> {
             starter_name: actor.person().map(|person| person.name.clone()),
             options: Json(new.options),
             plan_only,
-            auto_apply: !plan_only && new.auto_apply.unwrap_or(self.workspace.auto_apply),
+            save_plan,
+            auto_apply: takes_a_turn && new.auto_apply.unwrap_or(self.workspace.auto_apply),
+            text_log: new.origin == Origin::Remote || !self.workspace.structured_output,
+            confirmer_id: None,
+            polled_at: (takes_a_turn && new.origin.is_cli()).then(now),
             sealed_overrides: (!new.variables.is_empty())
                 .then(|| self.app.keys.seal_json(&new.variables))
                 .transpose()?,
@@ -120,16 +129,16 @@ impl<'a> Queue<'a> {
         };
         self.tx.insert(&run).await?;
         self.record(&run, actor, "run.create", None).await?;
-        if !plan_only {
+        if takes_a_turn {
             self.workspace.latest_run_id = Some(run.id);
         }
-        self.admit_if_plan_only(&mut run).await?;
+        self.admit_if_out_of_turn(&mut run).await?;
         Ok(run)
     }
 
-    /// A run that can never be applied takes no turn and no lock.
-    pub async fn admit_if_plan_only(&mut self, run: &mut Run) -> Result<()> {
-        if run.plan_only && run.status == Status::Pending {
+    /// A plan that will not be applied at once takes no turn and no lock.
+    pub async fn admit_if_out_of_turn(&mut self, run: &mut Run) -> Result<()> {
+        if run.plans_out_of_turn() && run.status == Status::Pending {
             self.step(run, Event::Admit).await?;
         }
         Ok(())
@@ -149,6 +158,10 @@ impl<'a> Queue<'a> {
     pub async fn transition(&mut self, run: &mut Run, event: Event, actor: &Actor, note: Option<String>) -> Result<()> {
         let next = lifecycle::next(run.progress(), event)?;
         (run.status, run.plan_status, run.apply_status, run.updated_at) = (next.run, next.plan, next.apply, now());
+        run.polled_at = run.polled_at.filter(|_| event != Event::Confirm && !run.status.is_final()).map(|_| now());
+        if event == Event::Confirm {
+            run.confirmer_id = actor.user_id();
+        }
         if run.status.is_final() {
             (run.sealed_overrides, run.sealed_variables) = (None, None);
             self.wind_up(run).await?;
@@ -160,6 +173,10 @@ impl<'a> Queue<'a> {
             _ => {}
         }
         self.record(run, actor, &format!("run.{}", run.status), note).await
+    }
+
+    pub async fn auto_confirm(&mut self, run: &mut Run) -> Result<()> {
+        self.transition(run, Event::Confirm, &Actor::System, Some("Auto-apply is on.".to_owned())).await
     }
 
     /// Keeps other runs out after this one has ended, until its state arrives or a person releases the workspace.
@@ -208,7 +225,17 @@ impl<'a> Queue<'a> {
         Ok(())
     }
 
+    fn saved_plans(&self, statuses: &[Status]) -> Select<Entity> {
+        let own = Entity::find().filter(Column::WorkspaceId.eq(self.workspace.id)).filter(Column::SavePlan.eq(true));
+        own.filter(Column::Status.is_in(statuses.iter().copied())).order_by_asc(Column::Number)
+    }
+
     async fn advance(&mut self) -> Result<()> {
+        if self.workspace.state_id != self.as_read.state_id {
+            for mut run in self.saved_plans(&[Status::PlannedAndSaved, Status::Confirmed]).all(self.tx.db()).await? {
+                self.expire_if_stale(&mut run).await?;
+            }
+        }
         if let Some(id) = self.workspace.active_run_id {
             let mut run = self.run(id).await?;
             self.expire_if_stale(&mut run).await?;
@@ -223,6 +250,13 @@ impl<'a> Queue<'a> {
         }
         if self.workspace.is_locked() {
             return Ok(());
+        }
+        // It goes ahead of those in line, any of which would make it stale.
+        if let Some(mut run) = self.saved_plans(&[Status::Confirmed]).one(self.tx.db()).await? {
+            let workspace = &mut self.workspace;
+            (workspace.active_run_id, workspace.locked_by_run_id) = (Some(run.id), Some(run.id));
+            (workspace.latest_run_id, workspace.configuration_id) = (Some(run.id), Some(run.configuration_id));
+            return self.step(&mut run, Event::Release).await;
         }
         // A first in line that is still fetching keeps its place.
         let first = in_line(self.workspace.id).one(self.tx.db()).await?;

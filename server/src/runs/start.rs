@@ -1,6 +1,7 @@
 //! Starting a run.
 
 use sea_orm::{ColumnTrait, EntityTrait, QueryFilter};
+use terrace_model::engine::Requirement;
 use terrace_model::id::ConfigurationId;
 use terrace_model::names;
 use terrace_model::variable::Variable;
@@ -22,6 +23,7 @@ pub struct NewRun {
     pub message: String,
     pub options: RunOptions,
     pub plan_only: bool,
+    pub save_plan: bool,
     /// Without it, the workspace's setting.
     pub auto_apply: Option<bool>,
     pub variables: Vec<Variable>,
@@ -29,8 +31,8 @@ pub struct NewRun {
 
 impl From<Origin> for NewRun {
     fn from(origin: Origin) -> Self {
-        let (configuration, message, options, plan_only, auto_apply, variables) = Default::default();
-        Self { origin, configuration, message, options, plan_only, auto_apply, variables }
+        let (configuration, message, options, plan_only, save_plan, auto_apply, variables) = Default::default();
+        Self { origin, configuration, message, options, plan_only, save_plan, auto_apply, variables }
     }
 }
 
@@ -40,7 +42,19 @@ pub async fn start(app: &App, permit: Permit<StartRun>, new: NewRun) -> Result<R
         return Err(Error::Forbidden);
     }
     let mut queue = Queue::open(app, permit.target()).await?;
+    if new.options.destroy && !queue.workspace.allow_destroy {
+        return Err(Error::invalid(
+            "is-destroy",
+            "This workspace does not allow destroy plans. That is in its settings.",
+        ));
+    }
     let configuration = configuration(&queue, &new).await?;
+    if let Some(run) = repeated(&queue, &new, &configuration).await? {
+        return Ok(run);
+    }
+    if !new.plan_only && !configuration.speculative {
+        refuse_plan_only_options(&new.options)?;
+    }
     let id = queue.add(permit.actor(), &configuration, new).await?.id;
     let (tx, _) = queue.close().await?;
     let run = super::Entity::find_by_id(id).require(tx.db()).await?;
@@ -48,11 +62,32 @@ pub async fn start(app: &App, permit: Permit<StartRun>, new: NewRun) -> Result<R
     Ok(run)
 }
 
+/// A CLI uploads for each run, so a second run of its upload is a request whose answer was lost.
+async fn repeated(queue: &Queue<'_>, new: &NewRun, configuration: &Configuration) -> Result<Option<Run>> {
+    if !new.origin.is_cli() {
+        return Ok(None);
+    }
+    let earlier = super::Entity::find().filter(super::Column::ConfigurationId.eq(configuration.id));
+    Ok(earlier.filter(super::Column::Origin.eq(new.origin)).one(queue.tx.db()).await?)
+}
+
+fn refuse_plan_only_options(options: &RunOptions) -> Result<()> {
+    let used =
+        [("terraform-version", options.engine_version.is_some()), ("allow-config-generation", options.generate_config)];
+    match used.into_iter().find(|&(_, is_used)| is_used) {
+        Some((field, _)) => Err(Error::invalid(field, format!("`{field}` is only for a plan that is never applied."))),
+        None => Ok(()),
+    }
+}
+
 fn checked(app: &App, mut new: NewRun) -> Result<NewRun> {
     new.message = names::paragraph("message", &new.message, 2000)?;
     let options = &mut new.options;
     options.targets = names::addresses("target-addrs", &options.targets)?;
     options.replacements = names::addresses("replace-addrs", &options.replacements)?;
+    if let Some(version) = &mut options.engine_version {
+        *version = version.parse::<Requirement>()?.to_string();
+    }
     if options.refresh_only && (options.destroy || options.skip_refresh) {
         return Err(Error::invalid("refresh-only", "A refresh-only run cannot also destroy or skip the refresh."));
     }
@@ -69,6 +104,7 @@ async fn configuration(queue: &Queue<'_>, new: &NewRun) -> Result<Configuration>
     if let (None, Some(repository)) = (new.configuration, workspace.repository_id) {
         let tip = Configuration {
             speculative: new.plan_only,
+            provisional: new.save_plan,
             checkout_job_id: Some(jobs::request_checkout(&queue.tx, repository).await?),
             ..Configuration::new(workspace.id, Status::Fetching)
         };
@@ -77,7 +113,8 @@ async fn configuration(queue: &Queue<'_>, new: &NewRun) -> Result<Configuration>
     }
     let none = || Error::invalid(FIELD, "The workspace has no configuration. Connect a repository or upload one.");
     let id = new.configuration.or(workspace.configuration_id).ok_or_else(none)?;
-    let found = Entity::find_by_id(id).filter(Column::WorkspaceId.eq(workspace.id)).require(queue.tx.db()).await?;
+    let found = Entity::find_by_id(id).filter(Column::WorkspaceId.eq(workspace.id)).one(queue.tx.db()).await?;
+    let found = found.ok_or_else(|| Error::unknown(FIELD, id))?;
     match found.status {
         Status::Uploaded => Ok(found),
         other => Err(Error::invalid(FIELD, format!("The configuration version {id} is {other}, and has no archive."))),

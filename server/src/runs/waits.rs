@@ -58,9 +58,8 @@ impl Obstacles {
         match (run.status, run.setup.as_deref()) {
             (Status::Fetching | Status::PlanQueued, _) if self.workers.is_empty() => Some(Wait::AnyWorker),
             (Status::Fetching, _) => Some(Wait::Checkout),
-            (Status::Pending, _) => self.lock.clone().or_else(|| self.ahead.clone()),
-            (Status::Planned, _) => Some(Wait::Confirmation),
-            (Status::Confirmed, _) => self.lock.clone(),
+            (Status::Pending | Status::Confirmed, _) => self.lock.clone().or_else(|| self.ahead.clone()),
+            (Status::Planned | Status::PlannedAndSaved, _) => Some(Wait::Confirmation),
             (Status::ApplyQueued, Some(setup)) if !setup.sandboxed && !online(&|worker| worker.id == setup.worker) => {
                 Some(Wait::PlanningWorker { name: setup.worker_name.clone() })
             }

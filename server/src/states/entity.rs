@@ -19,6 +19,11 @@ text_enum! {
     }
 }
 
+text_enum! {
+    /// Which of the checks against the current state a version skips.
+    pub enum Force { Nothing, Lineage, Everything }
+}
+
 #[derive(Debug, Clone, DeriveEntityModel)]
 #[sea_orm(table_name = "state_versions")]
 pub struct Model {
@@ -28,10 +33,13 @@ pub struct Model {
     pub status: Status,
     /// Its place in the history, once it has one.
     pub number: Option<i64>,
+    /// As it was announced. The API's clients may announce less than the file says.
     pub serial: i64,
+    /// What orders states, once the file is here.
+    pub file_serial: Option<i64>,
     pub lineage: String,
     pub md5: String,
-    pub forced: bool,
+    pub force: Force,
     pub size: i64,
     pub resource_count: i64,
     pub engine_version: String,

@@ -9,6 +9,7 @@ use terrace_model::id::{RunId, WorkspaceId};
 use terrace_model::wire::Artifact;
 
 use super::StateVersion;
+use super::entity::Force;
 use super::write::{self, Announcement};
 use crate::access::Actor;
 use crate::jobs::EngineLock;
@@ -31,16 +32,22 @@ pub async fn recover(app: &App, workspace: WorkspaceId, run: RunId, file: &Blob)
     let mut fields = parsed.map_err(write::unreadable)?;
     let current = workspaces::entity::Entity::find_by_id(workspace).require(app.db.reader()).await?.state_id;
     let (lineage, serial) = match super::find(app.db.reader(), current).await? {
-        Some(current) => (current.lineage, current.serial + 1),
+        Some(current) => (current.lineage, current.file_serial.unwrap_or(current.serial).saturating_add(1)),
         None => (new_lineage(), 1),
     };
     fields.insert("lineage".to_owned(), to_raw_value(&lineage)?);
     fields.insert("serial".to_owned(), to_raw_value(&serial)?);
     let received = write::receive(app, futures_util::stream::iter([Ok(serde_json::to_vec(&fields)?.into())])).await?;
 
-    let announced = Announcement { serial, lineage, md5: received.md5.clone(), force: true };
+    let announced = Announcement { serial, lineage, md5: received.md5.clone(), force: Force::Everything };
     let mut version = StateVersion::pending(workspace, Some(run), announced);
     let mut queue = Queue::open(app, workspace).await?;
+    // A repeat of this call may have overtaken it.
+    if slot.find(queue.tx.db()).await?.is_some() {
+        drop(queue);
+        app.blobs.delete(received.blob.object).await?;
+        return app.blobs.delete(file.object).await;
+    }
     queue.tx.insert(&version).await?;
     write::finalize(&mut queue, &Actor::System, &mut version, &received).await?;
     slot.attach(&queue.tx, file, workspace).await?;

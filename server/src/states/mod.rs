@@ -1,6 +1,7 @@
 //! State versions. The history is append-only, and a version is durable before its upload is answered.
 
 pub(crate) mod api;
+pub(crate) mod contents_api;
 pub(crate) mod entity;
 pub(crate) mod errored;
 pub mod output;
@@ -11,11 +12,11 @@ pub use entity::{Model as StateVersion, Status};
 use sea_orm::{ColumnTrait, ConnectionTrait, EntityTrait, QueryFilter, QueryOrder};
 use terrace_model::id::StateId;
 use terrace_model::lifecycle::Phase;
-use terrace_model::state::{ManagedInstance, State};
+use terrace_model::state::{self, ManagedInstance, State};
 
 use self::entity::{Column, Entity};
 use crate::access::Permit;
-use crate::access::actions::{DownloadState, ListStates, ReadState};
+use crate::access::actions::{DownloadState, DownloadStateOutputs, ListStates, ReadCurrentState, ReadState};
 use crate::platform::Download;
 use crate::platform::blobs::Slot;
 use crate::platform::db::Require;
@@ -35,9 +36,9 @@ pub async fn list_set_aside(app: &App, permit: &Permit<ListStates>, page: PageRe
 }
 
 /// For a plan's engine, the version that was current when the plan started.
-pub async fn current(app: &App, permit: &Permit<ListStates>) -> Result<Option<StateVersion>> {
+pub async fn current(app: &App, permit: &Permit<ReadCurrentState>) -> Result<Option<StateVersion>> {
     let id = match permit.actor().job() {
-        Some(job) if job.phase == Phase::Plan => job.planned_state,
+        Some(job) if job.phase == Phase::Plan && job.workspace == permit.target() => job.planned_state,
         _ => permit.workspace().state_id,
     };
     find(app.db.reader(), id).await
@@ -60,6 +61,20 @@ pub async fn download(app: &App, permit: Permit<DownloadState>) -> Result<Downlo
     download_from(app, entity::raw(permit.target()), permit).await
 }
 
+/// All that `terraform_remote_state` reads. The resources' attributes, secrets included, stay behind.
+pub(crate) async fn download_outputs(app: &App, permit: Permit<DownloadStateOutputs>) -> Result<Vec<u8>> {
+    let blob = entity::raw(permit.target()).require(app.db.reader()).await?;
+    let tx = app.db.begin().await?;
+    let details = serde_json::json!({"workspace": permit.workspace().id, "reader": permit.actor().job().map(|job| job.workspace)});
+    audit::record(&tx, &permit, details).await?;
+    tx.commit().await?;
+    Ok(app.blobs.parse(&blob, |json| state::outputs_only(json)).await??)
+}
+
+pub(crate) async fn by_ids(app: &App, ids: impl IntoIterator<Item = StateId>) -> Result<Vec<StateVersion>> {
+    Ok(Entity::find().filter(Column::Id.is_in(ids)).all(app.db.reader()).await?)
+}
+
 async fn download_from(app: &App, slot: Slot, permit: Permit<DownloadState>) -> Result<Download> {
     let blob = slot.require(app.db.reader()).await?;
     audit::record_read(app, &permit).await?;
@@ -67,6 +82,11 @@ async fn download_from(app: &App, slot: Slot, permit: Permit<DownloadState>) -> 
 }
 
 pub(crate) async fn managed(app: &App, id: StateId) -> Result<Vec<ManagedInstance>> {
-    let Some(blob) = entity::raw(id).find(app.db.reader()).await? else { return Ok(Vec::new()) };
-    Ok(app.blobs.parse(&blob, |json| State::read(json)).await??.managed().collect())
+    Ok(parsed(app, id).await?.iter().flat_map(State::managed).collect())
+}
+
+/// `None` if it is past its retention.
+async fn parsed(app: &App, id: StateId) -> Result<Option<State>> {
+    let Some(blob) = entity::raw(id).find(app.db.reader()).await? else { return Ok(None) };
+    Ok(Some(app.blobs.parse(&blob, |json| State::read(json)).await??))
 }

@@ -32,6 +32,7 @@ mod entity {
 
 pub struct Output {
     pub id: OutputId,
+    pub state: StateId,
     pub name: String,
     pub sensitive: bool,
     /// `None` if it is sensitive and was not asked for by its id.
@@ -56,6 +57,10 @@ pub async fn reveal(app: &App, permit: Permit<RevealOutput>) -> Result<Output> {
 }
 
 pub(crate) async fn of_states(app: &App, states: impl IntoIterator<Item = StateId>) -> Result<Vec<Output>> {
+    let states: Vec<_> = states.into_iter().collect();
+    if states.is_empty() {
+        return Ok(Vec::new());
+    }
     let rows = Entity::find().filter(Column::StateId.is_in(states)).order_by_asc(Column::Name);
     let hide = |output: Output| Output { value: output.value.filter(|_| !output.sensitive), ..output };
     rows.all(app.db.reader()).await?.into_iter().map(|row| open(app, row).map(hide)).collect()
@@ -72,5 +77,12 @@ pub(super) async fn insert(app: &App, tx: &Tx, state_id: StateId, state: &State)
 
 fn open(app: &App, row: entity::Model) -> Result<Output> {
     let (value, detailed_type) = app.keys.open_json(&row.sealed_value)?;
-    Ok(Output { id: row.id, name: row.name, sensitive: row.sensitive, value: Some(value), detailed_type })
+    Ok(Output {
+        id: row.id,
+        state: row.state_id,
+        name: row.name,
+        sensitive: row.sensitive,
+        value: Some(value),
+        detailed_type,
+    })
 }

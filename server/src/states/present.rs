@@ -2,80 +2,91 @@
 
 use std::time::Duration;
 
-use serde_json::{Value, json};
+use chrono::{DateTime, Utc};
+use serde_json::Value;
 
+use super::Status;
 use super::output::Output;
-use super::{StateVersion, Status};
-use crate::jsonapi::Resource;
+use crate::jsonapi::*;
 use crate::platform::links::Links;
 
 pub const UPLOAD_RAW: &str = "state";
 pub const UPLOAD_RENDERED: &str = "json-state";
-pub const UPLOAD_TIME: Duration = Duration::from_secs(3600);
+const UPLOAD_TIME: Duration = Duration::from_secs(3600);
 
-pub fn version(links: &Links, version: &StateVersion) -> Resource {
-    described(version, attributes(links, version))
-}
-
-/// For the writer alone, since these URLs need no token.
-pub fn announced(links: &Links, version: &StateVersion) -> Resource {
-    let mut attributes = attributes(links, version);
-    attributes["hosted-state-upload-url"] = links.signed(UPLOAD_RAW, version.id, UPLOAD_TIME).into();
-    attributes["hosted-json-state-upload-url"] = links.signed(UPLOAD_RENDERED, version.id, UPLOAD_TIME).into();
-    described(version, attributes)
-}
-
-fn attributes(links: &Links, version: &StateVersion) -> Value {
-    let has_content = matches!(version.status, Status::Finalized | Status::SetAside);
-    let url = |part| has_content.then(|| links.to(format_args!("/api/v2/state-versions/{}/{part}", version.id)));
-    json!({
-        "status": match version.status {
+shape! {
+    pub StateVersion is "state-versions" from (links: &Links, version: &super::StateVersion, is_for_writer: bool) {
+        /// `discarded` is one that came from a run which no longer held the workspace.
+        status: String = match version.status {
             Status::Pending => "pending",
             Status::Finalized => "finalized",
             Status::SetAside => "discarded",
             Status::Expired => "backing_data_permanently_deleted",
         },
-        "serial": version.serial,
-        "lineage": version.lineage,
-        "md5": version.md5,
-        "size": version.size,
-        "resource-count": version.resource_count,
-        "resources-processed": has_content,
-        "state-version": 4,
-        "terraform-version": version.engine_version,
-        "created-at": version.created_at,
-        "hosted-state-download-url": url("download"),
-        "hosted-json-state-download-url": url("json-download"),
-    })
+        serial: i64 = version.serial,
+        lineage: String = version.lineage,
+        md5: String = version.md5,
+        size: i64 = version.size,
+        resource_count: i64 = version.resource_count,
+        resources_processed: bool = has_content(version),
+        state_version: u8 = 4u8,
+        terraform_version: String = version.engine_version,
+        created_at: DateTime<Utc> = version.created_at,
+        hosted_state_download_url: Option<String> = download_url(links, version, "download"),
+        hosted_json_state_download_url: Option<String> = download_url(links, version, "json-download"),
+        /// Only in the answer that creates it, since it needs no token.
+        hosted_state_upload_url: Option<String> = is_for_writer.then(|| links.signed(UPLOAD_RAW, version.id, UPLOAD_TIME)),
+        hosted_json_state_upload_url: Option<String> =
+            is_for_writer.then(|| links.signed(UPLOAD_RENDERED, version.id, UPLOAD_TIME)),
+    }
+
+    pub StateVersionOutput is "state-version-outputs" from (output: &Output) {
+        name: String = output.name,
+        sensitive: bool = output.sensitive,
+        r#type: String = simple_type(&output.detailed_type),
+        detailed_type: Value = output.detailed_type,
+        /// Null if it is sensitive, unless the output is read by its id.
+        value: Option<Value> = output.value,
+    }
+
+    pub WorkspaceOutput is "workspace-outputs" from (output: &Output) {
+        name: String = output.name,
+        sensitive: bool = output.sensitive,
+        output_type: String = simple_type(&output.detailed_type),
+        value: Option<Value> = output.value,
+    }
 }
 
-fn described(version: &StateVersion, attributes: Value) -> Resource {
-    Resource::new("state-versions", version.id, attributes)
+fn has_content(version: &super::StateVersion) -> bool {
+    matches!(version.status, Status::Finalized | Status::SetAside)
+}
+
+fn download_url(links: &Links, version: &super::StateVersion, part: &str) -> Option<String> {
+    has_content(version).then(|| links.to(format_args!("{BASE_PATH}/state-versions/{}/{part}", version.id)))
+}
+
+pub fn version(links: &Links, version: &super::StateVersion) -> Resource<StateVersion> {
+    linked(version, StateVersion::of(links, version, false))
+}
+
+pub fn announced(links: &Links, version: &super::StateVersion) -> Resource<StateVersion> {
+    linked(version, StateVersion::of(links, version, true))
+}
+
+fn linked(version: &super::StateVersion, attributes: StateVersion) -> Resource<StateVersion> {
+    Resource::new(version.id, attributes)
         .with("workspace", "workspaces", version.workspace_id)
         .maybe_with("run", "runs", version.run_id)
         .maybe_with("created-by", "users", version.creator_id)
         .addressable()
 }
 
-pub fn output(output: &Output) -> Resource {
-    let attributes = json!({
-        "name": output.name,
-        "sensitive": output.sensitive,
-        "type": simple_type(&output.detailed_type),
-        "detailed-type": output.detailed_type,
-        "value": output.value,
-    });
-    Resource::new("state-version-outputs", output.id, attributes).addressable()
+pub fn output(output: &Output) -> Resource<StateVersionOutput> {
+    Resource::new(output.id, StateVersionOutput::of(output)).addressable()
 }
 
-pub fn workspace_output(output: &Output) -> Resource {
-    let attributes = json!({
-        "name": output.name,
-        "sensitive": output.sensitive,
-        "output-type": simple_type(&output.detailed_type),
-        "value": output.value,
-    });
-    Resource::new("workspace-outputs", output.id, attributes)
+pub fn workspace_output(output: &Output) -> Resource<WorkspaceOutput> {
+    Resource::new(output.id, WorkspaceOutput::of(output))
 }
 
 fn simple_type(detailed: &Value) -> &str {

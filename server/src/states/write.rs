@@ -3,13 +3,13 @@
 use bytes::Bytes;
 use futures_util::{Stream, TryStreamExt};
 use md5::{Digest, Md5};
-use sea_orm::EntityTrait;
+use sea_orm::{ColumnTrait, Condition, EntityTrait, QueryFilter};
 use serde_json::json;
 use terrace_model::id::{RunId, StateId, WorkspaceId};
 use terrace_model::names;
 use terrace_model::state::State;
 
-use super::entity::{self, Entity};
+use super::entity::{self, Column, Entity, Force};
 use super::{StateVersion, Status, output};
 use crate::access::actions::WriteState;
 use crate::access::{Actor, Permit};
@@ -19,12 +19,14 @@ use crate::runs::queue::Queue;
 use crate::runs::timeline;
 use crate::{App, Error, Result, accounts, audit};
 
+/// An engine's announcement is kept for longer than any of its retries, whatever the settings say.
+const ENGINE_PATIENCE: std::time::Duration = std::time::Duration::from_secs(24 * 3600);
+
 pub struct Announcement {
     pub serial: i64,
     pub lineage: String,
     pub md5: String,
-    /// Accepts another lineage or an older serial.
-    pub force: bool,
+    pub force: Force,
 }
 
 /// A state file that is stored and understood, but belongs to no version yet.
@@ -51,7 +53,8 @@ impl StateVersion {
             serial: announced.serial,
             lineage: announced.lineage,
             md5: announced.md5,
-            forced: announced.force,
+            file_serial: None,
+            force: announced.force,
             size: 0,
             resource_count: 0,
             engine_version: String::new(),
@@ -124,6 +127,27 @@ pub async fn upload_rendering(app: &App, id: StateId, bytes: impl Stream<Item = 
     app.blobs.unless_unused(&blob, attaching.await).await
 }
 
+/// Forgets the versions that were announced and never uploaded.
+pub async fn forget_unfinished(app: &App) -> Result<()> {
+    let by_person =
+        Condition::all().add(Column::RunId.is_null()).add(Column::CreatedAt.lt(now() - app.settings.cli_timeout));
+    let overdue = Condition::any()
+        .add(by_person)
+        .add(Column::CreatedAt.lt(now() - ENGINE_PATIENCE.max(app.settings.cli_timeout)));
+    for version in
+        Entity::find().filter(Column::Status.eq(Status::Pending)).filter(overdue).all(app.db.reader()).await?
+    {
+        let queue = Queue::open(app, version.workspace_id).await?;
+        let forgotten =
+            Entity::delete_by_id(version.id).filter(Column::Status.eq(Status::Pending)).exec(queue.tx.db()).await?;
+        if forgotten.rows_affected > 0 {
+            entity::rendered(version.id).clear(&queue.tx).await?;
+        }
+        queue.tx.commit().await?;
+    }
+    Ok(())
+}
+
 pub(super) async fn receive(app: &App, bytes: impl Stream<Item = Result<Bytes>>) -> Result<Received> {
     let mut md5 = Md5::new();
     let mut mark = Some("\u{feff}".as_bytes());
@@ -147,13 +171,11 @@ pub(super) fn unreadable(cause: serde_json::Error) -> Error {
 fn check_content(version: &StateVersion, Received { md5, state, .. }: &Received) -> Result<()> {
     if *md5 != version.md5 {
         Err(Error::invalid("md5", format!("The state's checksum is {md5}, but {} was announced.", version.md5)))
-    } else if state.serial != version.serial {
+    } else if state.serial < version.serial {
         Err(Error::invalid(
             "serial",
             format!("The state has serial {}, but {} was announced.", state.serial, version.serial),
         ))
-    } else if !version.lineage.is_empty() && state.lineage != version.lineage {
-        Err(Error::invalid("lineage", "The state has another lineage than was announced."))
     } else {
         Ok(())
     }
@@ -167,7 +189,7 @@ pub(super) async fn finalize(
     received: &Received,
 ) -> Result<bool> {
     let Received { blob, state, .. } = received;
-    version.lineage = names::line("lineage", &state.lineage, 255)?;
+    (version.lineage, version.file_serial) = (names::line("lineage", &state.lineage, 255)?, Some(state.serial));
     version.engine_version = names::line("terraform_version", &state.terraform_version, 100)?;
     (version.size, version.resource_count) = (blob.size as i64, state.managed().count() as i64);
     match place(queue, version).await?.0 {
@@ -198,7 +220,7 @@ pub(super) async fn finalize(
 async fn place(queue: &Queue<'_>, version: &StateVersion) -> Result<(Place, Option<StateVersion>)> {
     let workspace = &queue.workspace;
     let current = super::find(queue.tx.db(), workspace.state_id).await?;
-    if current.as_ref().is_some_and(|current| current.md5 == version.md5) {
+    if current.as_ref().is_some_and(|current| current.md5 == version.md5 && version.serial <= current.serial) {
         return Ok((Place::Nowhere, current));
     }
     match version.run_id {
@@ -212,17 +234,25 @@ async fn place(queue: &Queue<'_>, version: &StateVersion) -> Result<(Place, Opti
         }
         _ => {}
     }
-    match current.as_ref().filter(|_| !version.forced) {
-        Some(current) if !version.lineage.is_empty() && current.lineage != version.lineage => {
-            Err(Error::conflict(format!(
-                "The state has lineage {}, but the workspace's is {}. Use `force` to replace it.",
-                version.lineage, current.lineage
-            )))
-        }
-        Some(current) if version.serial <= current.serial => Err(Error::conflict(format!(
-            "The state has serial {}, but the workspace is already at {}. Pull the current state first.",
-            version.serial, current.serial
+    if let Some(current) = current.as_ref().filter(|current| current.md5 != version.md5) {
+        check_succession(version, current)?;
+    }
+    Ok((Place::History, current))
+}
+
+/// This is asked of the announcement, so that a refusal comes early, and again of the file.
+fn check_succession(version: &StateVersion, current: &StateVersion) -> Result<()> {
+    let (serial, reached) = version.file_serial.zip(current.file_serial).unwrap_or((version.serial, current.serial));
+    let is_foreign = !version.lineage.is_empty() && current.lineage != version.lineage;
+    match (version.force, is_foreign) {
+        (Force::Nothing, true) => Err(Error::conflict(format!(
+            "The state has lineage {}, but the workspace's is {}. Use `force` to replace it.",
+            version.lineage, current.lineage
         ))),
-        _ => Ok((Place::History, current)),
+        (Force::Nothing | Force::Lineage, false) if serial <= reached => Err(Error::conflict(format!(
+            "The state has serial {serial}, but the workspace is already at {reached}. Pull the current state first, \
+             or to go back to an older one, raise the serial in its file."
+        ))),
+        _ => Ok(()),
     }
 }

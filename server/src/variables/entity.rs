@@ -1,5 +1,5 @@
 use sea_orm::entity::prelude::*;
-use terrace_model::id::{VariableId, WorkspaceId};
+use terrace_model::id::{VariableId, VariableSetId, WorkspaceId};
 use terrace_model::variable::Category;
 
 #[derive(Debug, Clone, DeriveEntityModel)]
@@ -7,7 +7,9 @@ use terrace_model::variable::Category;
 pub struct Model {
     #[sea_orm(primary_key, auto_increment = false)]
     pub id: VariableId,
-    pub workspace_id: WorkspaceId,
+    pub workspace_id: Option<WorkspaceId>,
+    pub set_id: Option<VariableSetId>,
+    pub version: i64,
     pub category: Category,
     pub key: String,
     pub sealed_value: Vec<u8>,

@@ -1,27 +1,37 @@
-//! A workspace's variables. Every value is sealed, and a sensitive one leaves only for a worker.
+//! The variables of workspaces and of sets. Every value is sealed, and a sensitive one leaves only for a worker.
 
 pub(crate) mod api;
+pub mod effective;
 pub(crate) mod entity;
+pub mod import;
+pub mod sets;
+mod shelf;
 
-use sea_orm::{ColumnTrait, EntityTrait, QueryFilter, QueryOrder, Select};
+use schemars::JsonSchema;
+use sea_orm::{ColumnTrait, EntityTrait, QueryFilter, QueryOrder, QuerySelect};
 use serde::Deserialize;
 use serde_json::{Value, json};
-use terrace_model::id::{VariableId, WorkspaceId};
+pub use shelf::{Holder, Shelf, WritableShelf};
+use terrace_model::id::{VariableId, VariableSetId, WorkspaceId};
 use terrace_model::names;
 use terrace_model::secret::Secret;
 use terrace_model::variable::{Category, Variable};
 
 use self::entity::{Column, Entity, Model};
-use crate::access::Permit;
-use crate::access::actions::{CreateVariable, DeleteVariable, ListVariables, ReadVariable, UpdateVariable};
+use crate::access::actions::ListVariables;
+use crate::access::{InOrganization, Permit};
 use crate::jsonapi::nullable;
 use crate::platform::db::{Require, Tx, now};
-use crate::{App, Error, Result, audit};
+use crate::workspaces::Workspace;
+use crate::{App, Error, Result};
 
 /// A variable as people may see it.
+#[derive(Clone)]
 pub struct Shown {
     pub id: VariableId,
-    pub workspace: WorkspaceId,
+    pub workspace: Option<WorkspaceId>,
+    pub set: Option<VariableSetId>,
+    pub version: i64,
     pub key: String,
     /// `None` if it is sensitive.
     pub value: Option<String>,
@@ -32,8 +42,9 @@ pub struct Shown {
 }
 
 /// `None` keeps a field as it is.
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "kebab-case")]
+#[schemars(rename = "VariableChanges", description = "")]
 pub struct Changes {
     pub key: Option<String>,
     pub value: Option<Secret>,
@@ -42,21 +53,77 @@ pub struct Changes {
     pub category: Option<Category>,
     pub hcl: Option<bool>,
     pub sensitive: Option<bool>,
+    /// For an environment variable that plans do not get.
     pub apply_only: Option<bool>,
 }
 
-pub async fn list(app: &App, permit: &Permit<ListVariables>) -> Result<Vec<Shown>> {
-    of_workspace(permit.target()).all(app.db.reader()).await?.into_iter().map(|row| show(app, row)).collect()
+pub async fn list(app: &App, shelf: &Shelf) -> Result<Vec<Shown>> {
+    shelf.rows().all(app.db.reader()).await?.into_iter().map(|row| show(app, row)).collect()
 }
 
-pub async fn read(app: &App, permit: &Permit<ReadVariable>) -> Result<Shown> {
-    show(app, Entity::find_by_id(permit.target()).require(app.db.reader()).await?)
+pub async fn read(app: &App, shelf: &Shelf, id: VariableId) -> Result<Shown> {
+    show(app, shelf.rows().filter(Column::Id.eq(id)).require(app.db.reader()).await?)
 }
 
-pub async fn create(app: &App, permit: Permit<CreateVariable>, changes: Changes) -> Result<Shown> {
-    let blank = Model {
+pub async fn create(app: &App, shelf: WritableShelf, changes: Changes) -> Result<Shown> {
+    let tx = app.db.begin().await?;
+    let row = write(app, &tx, &shelf, None, changes).await?;
+    tx.commit().await?;
+    show(app, row)
+}
+
+pub async fn update(app: &App, shelf: WritableShelf, id: VariableId, changes: Changes) -> Result<Shown> {
+    let tx = app.db.begin().await?;
+    let old = tx.lock(shelf.rows().filter(Column::Id.eq(id))).await?;
+    let row = write(app, &tx, &shelf, Some(old), changes).await?;
+    tx.commit().await?;
+    show(app, row)
+}
+
+pub async fn delete(app: &App, shelf: WritableShelf, id: VariableId) -> Result<()> {
+    let tx = app.db.begin().await?;
+    let row = tx.lock(shelf.rows().filter(Column::Id.eq(id))).await?;
+    Entity::delete_by_id(row.id).exec(tx.db()).await?;
+    shelf.record(&tx, "variable.delete", details(&row)).await?;
+    tx.commit().await
+}
+
+/// Each variable of workspaces that the permit led to, with its workspace.
+pub(crate) async fn ids_in<A: InOrganization>(
+    app: &App,
+    permit: &Permit<A>,
+    workspaces: &[Workspace],
+) -> Result<Vec<(WorkspaceId, VariableId)>> {
+    if !permit.may::<ListVariables>() {
+        return Ok(Vec::new());
+    }
+    let own = Entity::find().filter(Column::WorkspaceId.is_in(workspaces.iter().map(|workspace| workspace.id)));
+    let pairs = own.order_by_asc(Column::CreatedAt).select_only().columns([Column::WorkspaceId, Column::Id]);
+    Ok(pairs.into_tuple().all(app.db.reader()).await?)
+}
+
+async fn write(app: &App, tx: &Tx, shelf: &WritableShelf, old: Option<Model>, changes: Changes) -> Result<Model> {
+    if old.as_ref().is_some_and(|old| old.sensitive) && changes.sensitive == Some(false) {
+        return Err(Error::invalid("sensitive", "A sensitive variable stays sensitive. Delete it and add it again."));
+    }
+    let is_new = old.is_none();
+    let row = changes.apply(app, old.map_or_else(|| blank(app, shelf.holder()), Ok)?)?;
+    let written = if is_new { tx.insert(&row).await } else { tx.save(&row).await };
+    written.map_err(|error| error.if_taken("key", format!("The key {} has already been taken.", row.key)))?;
+    shelf.record(tx, if is_new { "variable.create" } else { "variable.update" }, details(&row)).await?;
+    Ok(row)
+}
+
+fn blank(app: &App, holder: Holder) -> Result<Model> {
+    let (workspace_id, set_id) = match holder {
+        Holder::Workspace(id) => (Some(id), None),
+        Holder::Set(id) => (None, Some(id)),
+    };
+    Ok(Model {
         id: VariableId::generate(),
-        workspace_id: permit.target(),
+        workspace_id,
+        set_id,
+        version: 0,
         category: Category::default(),
         key: String::new(),
         sealed_value: app.keys.seal(b"")?,
@@ -65,39 +132,7 @@ pub async fn create(app: &App, permit: Permit<CreateVariable>, changes: Changes)
         sensitive: false,
         apply_only: false,
         created_at: now(),
-    };
-    let row = changes.apply(app, blank)?;
-    let tx = app.db.begin().await?;
-    tx.insert(&row).await.map_err(|error| key_taken(error, &row))?;
-    audit::record(&tx, &permit, details(&row)).await?;
-    tx.commit().await?;
-    show(app, row)
-}
-
-pub async fn update(app: &App, permit: Permit<UpdateVariable>, changes: Changes) -> Result<Shown> {
-    let tx = app.db.begin().await?;
-    let old = tx.lock(Entity::find_by_id(permit.target())).await?;
-    if old.sensitive && changes.sensitive == Some(false) {
-        return Err(Error::invalid("sensitive", "A sensitive variable stays sensitive. Delete it and add it again."));
-    }
-    let row = changes.apply(app, old)?;
-    tx.save(&row).await.map_err(|error| key_taken(error, &row))?;
-    audit::record(&tx, &permit, details(&row)).await?;
-    tx.commit().await?;
-    show(app, row)
-}
-
-pub async fn delete(app: &App, permit: Permit<DeleteVariable>) -> Result<()> {
-    let tx = app.db.begin().await?;
-    let row = tx.lock(Entity::find_by_id(permit.target())).await?;
-    Entity::delete_by_id(row.id).exec(tx.db()).await?;
-    audit::record(&tx, &permit, details(&row)).await?;
-    tx.commit().await
-}
-
-/// Every variable with its value, for a plan that is starting.
-pub(crate) async fn snapshot(app: &App, tx: &Tx, workspace: WorkspaceId) -> Result<Vec<Variable>> {
-    of_workspace(workspace).all(tx.db()).await?.iter().map(|row| open(app, row)).collect()
+    })
 }
 
 impl Changes {
@@ -113,13 +148,9 @@ impl Changes {
         };
         let Variable { key, value, category, hcl, sensitive, apply_only } = variable.checked(&app.settings.limits)?;
         let description = names::paragraph("description", self.description.as_ref().unwrap_or(&row.description), 512)?;
-        let sealed_value = app.keys.seal(value.expose().as_bytes())?;
-        Ok(Model { key, sealed_value, description, category, hcl, sensitive, apply_only, ..row })
+        let (sealed_value, version) = (app.keys.seal(value.expose().as_bytes())?, row.version + 1);
+        Ok(Model { key, sealed_value, version, description, category, hcl, sensitive, apply_only, ..row })
     }
-}
-
-fn of_workspace(workspace: WorkspaceId) -> Select<Entity> {
-    Entity::find().filter(Column::WorkspaceId.eq(workspace)).order_by_desc(Column::Category).order_by_asc(Column::Key)
 }
 
 fn open(app: &App, row: &Model) -> Result<Variable> {
@@ -130,12 +161,8 @@ fn open(app: &App, row: &Model) -> Result<Variable> {
 
 fn show(app: &App, row: Model) -> Result<Shown> {
     let value = if row.sensitive { None } else { Some(open(app, &row)?.value.expose().to_owned()) };
-    let Model { id, workspace_id, key, description, category, hcl, apply_only, .. } = row;
-    Ok(Shown { id, workspace: workspace_id, key, value, description, category, hcl, apply_only })
-}
-
-fn key_taken(error: Error, row: &Model) -> Error {
-    error.if_taken("key", format!("The key {} has already been taken.", row.key))
+    let Model { id, workspace_id, set_id, version, key, description, category, hcl, apply_only, .. } = row;
+    Ok(Shown { id, workspace: workspace_id, set: set_id, version, key, value, description, category, hcl, apply_only })
 }
 
 fn details(row: &Model) -> Value {

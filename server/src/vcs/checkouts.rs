@@ -125,9 +125,9 @@ async fn deliver(queue: &mut Queue<'_>, awaited: Vec<Configuration>, commit: &Co
         configuration.git = Some(Json(commit.clone()));
         queue.fill(&mut configuration, archive).await?;
         for mut run in fetching(queue, &configuration).await? {
-            is_planned |= !run.plan_only && *run.options == Default::default();
+            is_planned |= !run.plans_out_of_turn() && *run.options == Default::default();
             queue.step(&mut run, Event::Fetch).await?;
-            queue.admit_if_plan_only(&mut run).await?;
+            queue.admit_if_out_of_turn(&mut run).await?;
         }
     }
     let workspace = &mut queue.workspace;
@@ -135,7 +135,8 @@ async fn deliver(queue: &mut Queue<'_>, awaited: Vec<Configuration>, commit: &Co
     // Git keeps whole seconds.
     let was_there = workspace.connected_at.take().is_some_and(|at| commit.committed_at < at.trunc_subsecs(0));
     workspace.checkout_error = None;
-    if is_new && !is_planned && (!was_there || workspace.queue_all_runs) {
+    let is_due = is_new && !is_planned && (!was_there || workspace.queue_all_runs);
+    if is_due && !workspaces::runs_locally(queue.tx.db(), workspace).await? {
         let mut configuration = Configuration::new(workspace.id, configurations::entity::Status::Fetching);
         configuration.git = Some(Json(commit.clone()));
         queue.tx.insert(&configuration).await?;

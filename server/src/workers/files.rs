@@ -33,7 +33,10 @@ pub async fn upload(app: &App, lease: LeaseId, name: Artifact, body: Body) -> Re
     let (workspace, run, phase) = job.run().ok_or(Error::NotFound)?;
     let limit = match (phase, name) {
         (Phase::Plan, Artifact::Tree) => limits.archive(),
-        (Phase::Plan, Artifact::PlanFile | Artifact::PlanJson | Artifact::Summary | Artifact::Secrets) => limits.plan(),
+        (
+            Phase::Plan,
+            Artifact::PlanFile | Artifact::PlanJson | Artifact::Summary | Artifact::RedactedPlan | Artifact::Secrets,
+        ) => limits.plan(),
         // The only copy of a state is not refused for being a little over the limit that kept it from being saved.
         (Phase::Apply, Artifact::ErroredState) => limits.inline_state(),
         _ => return Err(Error::NotFound),

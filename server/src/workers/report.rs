@@ -111,7 +111,7 @@ impl Leased<'_> {
             setup.engine_version = engine_version;
         }
         (run.has_changes, run.planned) = (has_changes, Some(Json(counts)));
-        if run.plan_only || !has_changes {
+        if run.plan_only || !has_changes && !run.options.allow_empty_apply {
             return queue.step(run, Event::FinishAtPlan).await;
         }
         let stored =
@@ -124,10 +124,11 @@ impl Leased<'_> {
             return queue.end(run, Event::Fail, "The plan's files did not arrive as the worker made them.").await;
         }
         run.hashes = hashes.map(Json);
-        queue.step(run, Event::AwaitConfirmation).await?;
+        queue.step(run, if run.save_plan { Event::Save } else { Event::AwaitConfirmation }).await?;
         queue.expire_if_stale(run).await?;
-        if run.auto_apply && run.is_confirmable() {
-            queue.transition(run, Event::Confirm, &Actor::System, Some("Auto-apply is on.".to_owned())).await?;
+        // A CLI's run is confirmed in `terminal`.
+        if run.auto_apply && run.is_confirmable() && !run.origin.is_cli() {
+            queue.auto_confirm(run).await?;
         }
         Ok(())
     }

@@ -4,6 +4,7 @@ use anyhow::Context;
 use sea_orm::EntityTrait;
 use terrace_model::id::LeaseId;
 use terrace_model::lifecycle::{Event, Phase};
+use terrace_model::names;
 use terrace_model::variable::Variable;
 use terrace_model::wire::{self, RunJob, Start};
 
@@ -12,9 +13,9 @@ use crate::jobs::{self, Job};
 use crate::logs::Log;
 use crate::platform::Json;
 use crate::platform::db::{Require, now};
-use crate::runs::Setup;
+use crate::runs::{Origin, Setup};
 use crate::vcs::checkouts;
-use crate::{App, Error, Result, organizations, repositories, variables};
+use crate::{App, Error, Result, configurations, organizations, repositories, ssh_keys, variables};
 
 pub async fn start(app: &App, lease: LeaseId, start: Start) -> Result<wire::Job> {
     let job = super::find(app, lease).await?;
@@ -53,22 +54,16 @@ impl Leased<'_> {
 
     async fn fix_inputs(&mut self) -> Result<()> {
         let (app, tx, workspace) = (self.queue.app, &self.queue.tx, &self.queue.workspace);
-        let mut variables = variables::snapshot(app, tx, workspace.id).await?;
-        if let Some(sealed) = &self.run.sealed_overrides {
-            for given in app.keys.open_json::<Vec<Variable>>(sealed)? {
-                let replaced = variables.extract_if(.., |old| old.key == given.key && old.category == given.category);
-                let sensitive = replaced.filter(|old| old.sensitive).count() > 0;
-                variables.push(Variable { sensitive, ..given });
-            }
-        }
+        let of_run = self.run.sealed_overrides.as_ref().map(|sealed| app.keys.open_json(sealed)).transpose()?;
+        let variables = variables::effective::snapshot(app, tx, workspace, of_run.unwrap_or_default()).await?;
         let worker = self.job.worker_id.context("a leased job has no worker")?;
         let worker = presence::entity::Entity::find_by_id(worker).require(tx.db()).await?;
         self.run.plan_attempts += 1;
         self.run.sealed_variables = Some(app.keys.seal_json(&variables)?);
         self.run.setup = Some(Json(Setup {
             engine: workspace.engine,
-            engine_version: workspace.engine_version.clone(),
-            working_directory: workspace.working_directory.clone(),
+            engine_version: self.run.options.engine_version.as_ref().unwrap_or(&workspace.engine_version).clone(),
+            working_directory: names::working_directory(&workspace.working_directory)?,
             state: workspace.state_id,
             worker: worker.id,
             worker_name: worker.name,
@@ -84,6 +79,7 @@ impl Leased<'_> {
         let mut variables: Vec<Variable> = queue.app.keys.open_json(sealed)?;
         variables.retain(|variable| variable.reaches(*phase));
         let organization = organizations::entity::Entity::find_by_id(queue.workspace.organization_id);
+        let configuration = configurations::entity::Entity::find_by_id(run.configuration_id);
         Ok(RunJob {
             run: run.id,
             phase: *phase,
@@ -95,6 +91,14 @@ impl Leased<'_> {
             working_directory: setup.working_directory,
             options: run.options.0.clone(),
             plan_only: run.plan_only,
+            text_log: run.text_log,
+            redacted_plan: run.origin == Origin::Cloud,
+            hostnames: queue.app.settings.hostnames.clone(),
+            from_cli: configuration.require(queue.tx.db()).await?.backend.is_some(),
+            module_key: match phase {
+                Phase::Plan => ssh_keys::of_workspace(queue.app, &queue.tx, &queue.workspace).await?,
+                Phase::Apply => None,
+            },
             variables,
             has_state: setup.state.is_some(),
             reviewed: run.hashes.as_deref().cloned(),

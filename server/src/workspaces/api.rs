@@ -1,20 +1,42 @@
-use actix_web::web::{Data, Path, ServiceConfig};
-use actix_web::{HttpRequest, HttpResponse, get, post, routes};
+use actix_web::HttpRequest;
+use actix_web::web::{Data, Path};
+use schemars::JsonSchema;
 use serde::Deserialize;
-use terrace_model::engine::Engine;
-use terrace_model::id::WorkspaceId;
-use terrace_model::secret::Secret;
+use terrace_model::id::{WorkspaceId, kind};
 
-use super::present::{self, INCLUDES};
-use super::{Changes, RemoteChanges};
-use crate::access::actions::{CreateWorkspace, ListWorkspaces, ReadWorkspace, UpdateWorkspace};
+use super::input::{self, WorkspaceChanges};
+use super::present::{self, INCLUDES, Workspace};
+use super::{Changes, Filter, Origin, Sharing};
+use crate::access::actions::{ListWorkspaces, ReadWorkspace, UpdateWorkspace};
 use crate::access::{Action, Actor, Bearer, Permit};
-use crate::jsonapi::{Body, Document, Input, Query, nullable};
-use crate::organizations::Organization;
-use crate::{App, Error, Result};
+use crate::jsonapi::*;
+use crate::platform::client::Cli;
+use crate::tags::{self, Wanted};
+use crate::{App, Error, Result, projects};
 
-pub fn routes(config: &mut ServiceConfig) {
-    config.service((list, create, read, update, force_delete, safe_delete));
+const RELATIONSHIPS: &[&str] = &["project", "tags", "tag-bindings"];
+const FILTERS: &[&str] = &[
+    "search[name]",
+    "search[wildcard-name]",
+    "search[tags]",
+    "search[exclude-tags]",
+    "filter[tagged][0][key]",
+    "filter[tagged][0][value]",
+    "filter[project][id]",
+    "filter[current-run][status]",
+    "sort",
+];
+
+pub fn routes(api: &mut Routes) {
+    api.get("/organizations/{organization}/workspaces", list, "Lists workspaces").filtered(FILTERS).including(INCLUDES);
+    api.post("/organizations/{organization}/workspaces", create, "Creates a workspace").relating(RELATIONSHIPS);
+    for path in ["/workspaces/{id}", "/organizations/{organization}/workspaces/{name}"] {
+        api.get(path, read, "Reads a workspace").including(INCLUDES);
+        api.patch(path, update, "Changes a workspace").relating(RELATIONSHIPS);
+        api.delete(path, force_delete, "Deletes a workspace with its state, whatever that manages");
+        api.post(&format!("{path}/actions/safe-delete"), safe_delete, "Deletes a workspace that manages nothing");
+    }
+    api.patch("/workspaces/{id}/relationships/ssh-key", assign_key, "Sets the key for private modules");
 }
 
 /// A workspace has two addresses: its id, and its organization and name.
@@ -26,10 +48,7 @@ struct Address {
 }
 
 impl Address {
-    async fn permit<A>(&self, app: &App, actor: &Actor) -> Result<Permit<A>>
-    where
-        A: Action<Target = terrace_model::id::kind::Workspace>,
-    {
+    async fn permit<A: Action<Target = kind::Workspace>>(&self, app: &App, actor: &Actor) -> Result<Permit<A>> {
         match (self.id, &self.organization, &self.name) {
             (Some(id), ..) => actor.permit(app, id).await,
             (None, Some(organization), Some(name)) => actor.permit_workspace(app, organization, name).await,
@@ -38,142 +57,98 @@ impl Address {
     }
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "kebab-case")]
-struct Attributes {
-    name: Option<String>,
-    #[serde(deserialize_with = "nullable")]
-    description: Option<String>,
-    engine: Option<Engine>,
-    #[serde(deserialize_with = "nullable")]
-    terraform_version: Option<String>,
-    #[serde(deserialize_with = "nullable")]
-    working_directory: Option<String>,
-    auto_apply: Option<bool>,
-    queue_all_runs: Option<bool>,
-    execution_mode: Option<String>,
-    #[serde(deserialize_with = "nullable")]
-    vcs_repo: Option<Option<VcsRepo>>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "kebab-case")]
-struct VcsRepo {
-    identifier: Option<String>,
-    #[serde(deserialize_with = "nullable")]
-    branch: Option<String>,
-    ingress_submodules: Option<bool>,
-    #[serde(deserialize_with = "nullable")]
-    username: Option<String>,
-    #[serde(deserialize_with = "nullable")]
-    token: Option<Secret>,
-    ssh_private_key: Option<Secret>,
-    ssh_host_keys: Option<String>,
-}
-
-fn changes(input: Input<Attributes>, organization: &Organization) -> Result<Changes> {
-    if input.related("project")?.is_some_and(|project| project != organization.default_project_id) {
-        return Err(Error::NotFound);
-    }
-    let given = input.attributes;
-    if given.execution_mode.is_some_and(|mode| mode != "remote") {
-        return Err(Error::invalid("execution-mode", "The only execution mode is `remote`."));
-    }
-    let remote = |repo: VcsRepo| RemoteChanges {
-        url: repo.identifier,
-        branch: repo.branch,
-        submodules: repo.ingress_submodules,
-        username: repo.username,
-        token: repo.token,
-        ssh_private_key: repo.ssh_private_key,
-        ssh_host_keys: repo.ssh_host_keys,
-    };
-    Ok(Changes {
-        name: given.name,
-        description: given.description,
-        engine: given.engine,
-        engine_version: given.terraform_version,
-        working_directory: given.working_directory,
-        auto_apply: given.auto_apply,
-        queue_all_runs: given.queue_all_runs,
-        remote: given.vcs_repo.map(|repo| repo.map(remote)),
+fn filter(query: &Query) -> Result<Filter> {
+    let tags = |name| Ok::<Vec<_>, Error>(query.list::<String>(name)?.iter().map(|tag| Wanted::typed(tag)).collect());
+    Ok(Filter {
+        search: query.owned("search[name]"),
+        pattern: query.parsed("search[wildcard-name]")?,
+        project: query.parsed("filter[project][id]")?,
+        tags: tags("search[tags]")?.into_iter().chain(tags::api::wanted_in(query)).collect(),
+        without_tags: tags("search[exclude-tags]")?,
+        run_statuses: query.list("filter[current-run][status]")?,
+        order: query.parsed("sort")?.unwrap_or_default(),
     })
 }
 
-#[get("/organizations/{name}/workspaces")]
 async fn list(
     app: Data<App>,
     Bearer(actor): Bearer,
     name: Path<String>,
     query: Query,
+    Paging(page): Paging,
     request: HttpRequest,
-) -> Result<Document> {
-    let permit = actor.permit_organization::<ListWorkspaces>(&app, &name).await?;
-    let page = super::list(&app, &permit, query.text("search[name]").unwrap_or_default(), query.page()?).await?;
-    let included = present::included(&app, &permit, &page.items, &query.includes(INCLUDES)?).await?;
-    let presenter = present::Presenter::load(&app, &permit, &request, &page.items).await?;
-    Ok(Document::page(page.map(|workspace| presenter.workspace(&workspace))).including(included))
+) -> Result<List<Workspace>> {
+    let permit = actor.permit_organization(&app, &name).await?;
+    let page = super::list(&app, &permit, &filter(&query)?, page).await?;
+    Ok(present::all(&app, &permit, &request, &page.items, &query.includes(INCLUDES)?).await?.as_page(&page))
 }
 
-#[post("/organizations/{name}/workspaces")]
 async fn create(
     app: Data<App>,
     Bearer(actor): Bearer,
     name: Path<String>,
     request: HttpRequest,
-    body: Body,
-) -> Result<Document> {
-    let permit = actor.permit_organization::<CreateWorkspace>(&app, &name).await?;
-    let (viewer, changes) = (permit.also::<ListWorkspaces>()?, changes(body.read(&app).await?, permit.organization())?);
-    let workspace = super::create(&app, permit, changes).await?;
-    Ok(Document::created(present::one(&app, &viewer, &request, &workspace).await?))
+    body: Body<WorkspaceChanges>,
+) -> Result<Created<Workspace>> {
+    let viewer = actor.permit_organization::<ListWorkspaces>(&app, &name).await?;
+    let (permit, cli) = (viewer.also()?, Cli::of(&request));
+    let changes = input::changes(body.read(&app).await?, viewer.organization().execution_mode, Sharing::default())?;
+    // A CLI sends its version next, which means nothing to the other engine.
+    let changes = Changes { engine: changes.engine.or(cli.map(|cli| cli.engine)), ..changes };
+    let workspace = super::create(&app, permit, cli.map_or(Origin::Api, |_| Origin::Cli), changes).await?;
+    Ok(Created(present::one(&app, &viewer, &request, &workspace).await?))
 }
 
-#[routes]
-#[get("/workspaces/{id}")]
-#[get("/organizations/{organization}/workspaces/{name}")]
 async fn read(
     app: Data<App>,
     Bearer(actor): Bearer,
     at: Path<Address>,
     query: Query,
     request: HttpRequest,
-) -> Result<Document> {
+) -> Result<Document<Workspace>> {
     let permit = at.permit::<ReadWorkspace>(&app, &actor).await?;
-    let workspace = permit.workspace();
-    let included =
-        present::included(&app, &permit, std::slice::from_ref(workspace), &query.includes(INCLUDES)?).await?;
-    Ok(Document::one(present::one(&app, &permit, &request, workspace).await?).including(included))
+    present::all(&app, &permit, &request, std::slice::from_ref(permit.workspace()), &query.includes(INCLUDES)?)
+        .await?
+        .one()
 }
 
-#[routes]
-#[patch("/workspaces/{id}")]
-#[patch("/organizations/{organization}/workspaces/{name}")]
 async fn update(
     app: Data<App>,
     Bearer(actor): Bearer,
     at: Path<Address>,
     request: HttpRequest,
-    body: Body,
-) -> Result<Document> {
+    body: Body<WorkspaceChanges>,
+) -> Result<Document<Workspace>> {
     let permit = at.permit::<UpdateWorkspace>(&app, &actor).await?;
-    let (viewer, changes) = (permit.also::<ReadWorkspace>()?, changes(body.read(&app).await?, permit.organization())?);
-    let workspace = super::update(&app, permit, changes).await?;
-    Ok(Document::one(present::one(&app, &viewer, &request, &workspace).await?))
+    let (before, project) = (permit.workspace(), projects::of_workspace(&app, &permit).await?);
+    let changes =
+        input::changes(body.read(&app).await?, before.mode_in(&project, permit.organization()), before.sharing)?;
+    present::one(&app, &permit, &request, &super::update(&app, permit.also()?, changes).await?).await
 }
 
-#[routes]
-#[delete("/workspaces/{id}")]
-#[delete("/organizations/{organization}/workspaces/{name}")]
-async fn force_delete(app: Data<App>, Bearer(actor): Bearer, at: Path<Address>) -> Result<HttpResponse> {
-    super::force_delete(&app, at.permit(&app, &actor).await?).await?;
-    Ok(HttpResponse::NoContent().finish())
+#[derive(Deserialize, JsonSchema)]
+struct SshKeyAssignment {
+    /// Null takes the key away.
+    id: Option<String>,
 }
 
-#[routes]
-#[post("/workspaces/{id}/actions/safe-delete")]
-#[post("/organizations/{organization}/workspaces/{name}/actions/safe-delete")]
-async fn safe_delete(app: Data<App>, Bearer(actor): Bearer, at: Path<Address>) -> Result<HttpResponse> {
-    super::safe_delete(&app, at.permit(&app, &actor).await?).await?;
-    Ok(HttpResponse::NoContent().finish())
+async fn assign_key(
+    app: Data<App>,
+    Bearer(actor): Bearer,
+    id: Path<WorkspaceId>,
+    request: HttpRequest,
+    body: Body<SshKeyAssignment>,
+) -> Result<Document<Workspace>> {
+    let permit = actor.permit::<UpdateWorkspace>(&app, *id).await?;
+    let key = body.read(&app).await?.attributes.id.map(|id| id_in("id", &id)).transpose()?;
+    let changes = Changes { ssh_key: Some(key), ..Default::default() };
+    present::one(&app, &permit, &request, &super::update(&app, permit.also()?, changes).await?).await
+}
+
+async fn force_delete(app: Data<App>, Bearer(actor): Bearer, at: Path<Address>) -> Result<NoContent> {
+    super::force_delete(&app, at.permit(&app, &actor).await?).await.map(|()| Empty)
+}
+
+async fn safe_delete(app: Data<App>, Bearer(actor): Bearer, at: Path<Address>) -> Result<NoContent> {
+    super::safe_delete(&app, at.permit(&app, &actor).await?).await.map(|()| Empty)
 }

@@ -1,13 +1,14 @@
 //! What a create or an update asks for. `None` keeps a setting as it is.
 
-use terrace_model::engine::{Engine, Requirement};
+use terrace_model::engine::{Engine, ExecutionMode, Requirement};
 use terrace_model::git::{self, Credential, RemoteUrl, Transport};
+use terrace_model::id::{ProjectId, SshKeyId};
 use terrace_model::names;
 use terrace_model::secret::Secret;
 
-use super::Workspace;
+use super::{Sharing, Workspace, sharing};
 use crate::platform::db::{Tx, now};
-use crate::{App, Error, Result, jobs, repositories};
+use crate::{App, Error, Result, jobs, projects, repositories, ssh_keys, tags};
 
 #[derive(Default)]
 pub struct Changes {
@@ -18,6 +19,17 @@ pub struct Changes {
     pub working_directory: Option<String>,
     pub auto_apply: Option<bool>,
     pub queue_all_runs: Option<bool>,
+    /// `Some(None)` follows the project.
+    pub execution_mode: Option<Option<ExecutionMode>>,
+    pub allow_destroy: Option<bool>,
+    pub structured_output: Option<bool>,
+    pub sharing: Option<Sharing>,
+    pub consumers: Option<sharing::Edit>,
+    pub project: Option<ProjectId>,
+    pub ssh_key: Option<Option<SshKeyId>>,
+    pub source_name: Option<String>,
+    pub source_url: Option<String>,
+    pub tags: Vec<tags::Edit>,
     /// `Some(None)` disconnects the repository.
     pub remote: Option<Option<RemoteChanges>>,
 }
@@ -46,8 +58,24 @@ impl Changes {
             workspace.engine_version = version.parse::<Requirement>()?.to_string();
         }
         if let Some(directory) = self.working_directory {
-            workspace.working_directory = names::working_directory(&directory)?;
+            let (tidy, typed) = (names::working_directory(&directory)?, names::trim(&directory));
+            workspace.working_directory = if tidy.is_empty() || typed.contains('\\') { tidy } else { typed.to_owned() };
         }
+        if let Some(project) = self.project {
+            projects::require_in(tx, workspace.organization_id, "project", &[project]).await?;
+            workspace.project_id = project;
+        }
+        if let Some(name) = self.source_name {
+            workspace.source_name = names::line("source-name", &name, 200)?;
+        }
+        if let Some(url) = self.source_url {
+            workspace.source_url = web_address(&url)?;
+        }
+        workspace.execution_mode = self.execution_mode.unwrap_or(workspace.execution_mode);
+        workspace.allow_destroy = self.allow_destroy.unwrap_or(workspace.allow_destroy);
+        workspace.structured_output = self.structured_output.unwrap_or(workspace.structured_output);
+        workspace.sharing = self.sharing.unwrap_or(workspace.sharing);
+        workspace.ssh_key_id = self.ssh_key.unwrap_or(workspace.ssh_key_id);
         workspace.engine = self.engine.unwrap_or(workspace.engine);
         workspace.auto_apply = self.auto_apply.unwrap_or(workspace.auto_apply);
         workspace.queue_all_runs = self.queue_all_runs.unwrap_or(workspace.queue_all_runs);
@@ -56,8 +84,17 @@ impl Changes {
             Some(None) => (workspace.repository_id, workspace.checkout_error) = (None, None),
             Some(Some(_)) | None => {}
         }
-        Ok(())
+        ssh_keys::check_assignment(app, tx, workspace).await
     }
+}
+
+/// A page links to it, so it may not be a `javascript:` URL.
+fn web_address(text: &str) -> Result<String> {
+    let text = names::line("source-url", text, 2000)?;
+    let is_web = text.is_empty() || url::Url::parse(&text).is_ok_and(|url| matches!(url.scheme(), "http" | "https"));
+    is_web
+        .then_some(text)
+        .ok_or_else(|| Error::invalid("source-url", "The source-url must start with https:// or http://."))
 }
 
 impl RemoteChanges {

@@ -1,7 +1,23 @@
 use sea_orm::entity::prelude::*;
-use terrace_model::engine::Engine;
+use terrace_model::engine::{Engine, ExecutionMode};
 use terrace_model::id::*;
+use terrace_model::text_enum;
 use terrace_model::wire::Source;
+
+text_enum! {
+    /// Whose runs may read a workspace's outputs.
+    #[derive(Default)]
+    pub enum Sharing {
+        #[default]
+        Named,
+        Project,
+        Organization,
+    }
+}
+
+text_enum! {
+    pub enum Origin { Api, Browser, Cli }
+}
 
 #[derive(Debug, Clone, PartialEq, DeriveEntityModel)]
 #[sea_orm(table_name = "workspaces")]
@@ -14,10 +30,22 @@ pub struct Model {
     pub description: String,
     pub engine: Engine,
     pub engine_version: String,
+    /// As it was typed, so that the `tfe` provider sees no difference.
     pub working_directory: String,
     pub auto_apply: bool,
     /// Whether connecting a repository plans the commit that is already there.
     pub queue_all_runs: bool,
+    /// Without it, the project's.
+    pub execution_mode: Option<ExecutionMode>,
+    pub allow_destroy: bool,
+    /// Whether the API's logs are the engine's events, and not text.
+    pub structured_output: bool,
+    pub sharing: Sharing,
+    pub ssh_key_id: Option<SshKeyId>,
+    pub origin: Origin,
+    /// The program that created it, and its address.
+    pub source_name: String,
+    pub source_url: String,
     pub repository_id: Option<RepositoryId>,
     pub branch: String,
     pub submodules: bool,
@@ -58,6 +86,14 @@ impl Model {
 
     pub fn current_run_id(&self) -> Option<RunId> {
         self.active_run_id.or(self.latest_run_id)
+    }
+
+    pub fn mode_in(
+        &self,
+        project: &crate::projects::Project,
+        organization: &crate::organizations::Organization,
+    ) -> ExecutionMode {
+        self.execution_mode.or(project.execution_mode).unwrap_or(organization.execution_mode)
     }
 
     pub(crate) fn source(&self) -> Source {

@@ -3,46 +3,65 @@
 pub(crate) mod api;
 mod changes;
 pub(crate) mod entity;
+pub(crate) mod input;
+mod list;
 pub(crate) mod present;
+pub mod sharing;
+pub(crate) mod sharing_api;
 
 pub use changes::{Changes, RemoteChanges};
-pub use entity::Model as Workspace;
-use sea_orm::{ColumnTrait, EntityTrait, QueryFilter, QueryOrder};
+pub use entity::{Model as Workspace, Origin, Sharing};
+pub use list::{Filter, Order, by_ids, ids_named, list};
+use sea_orm::{ColumnTrait, ConnectionTrait, EntityTrait, QueryFilter, Select};
 use serde_json::json;
-use terrace_model::id::{WebhookId, WorkspaceId};
+use terrace_model::engine::ExecutionMode;
+use terrace_model::id::{OrganizationId, WebhookId, WorkspaceId};
 
 use self::entity::{Column, Entity};
 use crate::access::Permit;
 use crate::access::actions::{CreateWorkspace, DeleteWorkspace, ListWorkspaces, ReadWorkspace, UpdateWorkspace};
-use crate::organizations::Organization;
+use crate::organizations::{self, Organization};
 use crate::platform::bus::Topic;
-use crate::platform::db::{Tx, containing, lower, now};
-use crate::platform::paging::{Page, PageRequest};
+use crate::platform::db::{Require, Tx, now, require_all};
 use crate::platform::{Subscription, blobs};
-use crate::{App, Error, Result, audit, jobs};
+use crate::tags::{self, Holder};
+use crate::{App, Error, Result, audit, jobs, projects, runs};
 
-pub async fn create(app: &App, permit: Permit<CreateWorkspace>, mut changes: Changes) -> Result<Workspace> {
+pub async fn create(
+    app: &App,
+    permit: Permit<CreateWorkspace>,
+    origin: Origin,
+    mut changes: Changes,
+) -> Result<Workspace> {
     changes.name.get_or_insert_default();
-    let (tx, mut workspace) = (app.db.begin().await?, blank(permit.organization()));
+    let (tags, consumers) = (std::mem::take(&mut changes.tags), changes.consumers.take());
+    let (tx, mut workspace) = (app.db.begin().await?, blank(permit.organization(), origin));
     changes.apply(app, &tx, &mut workspace).await?;
     tx.insert(&workspace).await.map_err(|error| name_taken(error, &workspace))?;
     audit::record(&tx, &permit, json!({"workspace": workspace.id, "settings": settings(&workspace)})).await?;
+    tags::edit(&tx, &permit, Holder::Workspace(workspace.id), tags).await?;
+    sharing::edit(&tx, permit.actor(), &workspace, consumers).await?;
     announce(&tx, &workspace);
     tx.commit().await?;
     Ok(workspace)
 }
 
-pub async fn update(app: &App, permit: Permit<UpdateWorkspace>, changes: Changes) -> Result<Workspace> {
+pub async fn update(app: &App, permit: Permit<UpdateWorkspace>, mut changes: Changes) -> Result<Workspace> {
+    let (tags, consumers) = (std::mem::take(&mut changes.tags), changes.consumers.take());
     let tx = app.db.begin().await?;
     let before = lock(&tx, permit.target()).await?;
-    let mut workspace = Workspace { updated_at: now(), ..before.clone() };
+    let mut workspace = before.clone();
     changes.apply(app, &tx, &mut workspace).await?;
-    // A saved plan and a running engine both find their state by the workspace's name.
-    if workspace.name != before.name && is_busy(&tx, &before).await? {
-        return Err(Error::invalid("name", "A workspace cannot be renamed while a run is under way. End it first."));
+    if workspace.name != before.name {
+        runs::refuse_rename(&tx, runs::entity::Column::WorkspaceId.eq(before.id)).await?;
     }
-    tx.save(&workspace).await.map_err(|error| name_taken(error, &workspace))?;
-    audit::record(&tx, &permit, json!({"before": settings(&before), "after": settings(&workspace)})).await?;
+    if workspace != before {
+        workspace.updated_at = now();
+        tx.save(&workspace).await.map_err(|error| name_taken(error, &workspace))?;
+        audit::record(&tx, &permit, json!({"before": settings(&before), "after": settings(&workspace)})).await?;
+    }
+    tags::edit(&tx, &permit, Holder::Workspace(workspace.id), tags).await?;
+    sharing::edit(&tx, permit.actor(), &workspace, consumers).await?;
     announce(&tx, &workspace);
     tx.commit().await?;
     Ok(workspace)
@@ -74,26 +93,44 @@ pub async fn force_delete(app: &App, permit: Permit<DeleteWorkspace>) -> Result<
 }
 
 async fn delete(tx: Tx, permit: &Permit<DeleteWorkspace>, workspace: Workspace) -> Result<()> {
-    // A log upload holds its job and then needs its run, so the jobs must be taken before the runs.
-    tx.lock_all(jobs::Entity::find().filter(jobs::Column::WorkspaceId.eq(workspace.id))).await?;
-    Entity::delete_by_id(workspace.id).exec(tx.db()).await?;
-    blobs::release(&tx, workspace.id).await?;
+    remove(&tx, &workspace).await?;
     audit::record(&tx, permit, json!({"name": workspace.name, "resources": workspace.resource_count})).await?;
-    announce(&tx, &workspace);
     tx.commit().await
 }
 
-pub async fn list(
-    app: &App,
-    permit: &Permit<ListWorkspaces>,
-    search: &str,
-    page: PageRequest,
-) -> Result<Page<Workspace>> {
-    let mut select = Entity::find().filter(Column::OrganizationId.eq(permit.target()));
-    if !search.trim().is_empty() {
-        select = select.filter(containing(Column::Name, search));
+/// The caller holds its row.
+pub(crate) async fn remove(tx: &Tx, workspace: &Workspace) -> Result<()> {
+    // A log upload holds its job and then needs its run, so the jobs must be taken before the runs.
+    tx.lock_all(jobs::Entity::find().filter(jobs::Column::WorkspaceId.eq(workspace.id))).await?;
+    Entity::delete_by_id(workspace.id).exec(tx.db()).await?;
+    announce(tx, workspace);
+    blobs::release(tx, workspace.id).await
+}
+
+pub(crate) async fn runs_locally(db: &impl ConnectionTrait, workspace: &Workspace) -> Result<bool> {
+    let project = projects::entity::Entity::find_by_id(workspace.project_id).require(db).await?;
+    let organization = organizations::entity::Entity::find_by_id(workspace.organization_id).require(db).await?;
+    Ok(workspace.mode_in(&project, &organization) == ExecutionMode::Local)
+}
+
+pub(crate) async fn refuse_if_local(db: &impl ConnectionTrait, workspace: &Workspace) -> Result<()> {
+    match runs_locally(db, workspace).await? {
+        true => Err(Error::invalid("", "The workspace's execution-mode is local, so Terrace runs nothing for it.")),
+        false => Ok(()),
     }
-    page.fetch(app.db.reader(), select.order_by_asc(lower(Column::Name))).await
+}
+
+pub(crate) async fn require_in(
+    tx: &Tx,
+    organization: OrganizationId,
+    field: &'static str,
+    ids: &[WorkspaceId],
+) -> Result<()> {
+    require_all(tx, field, within(organization), Column::Id, ids).await
+}
+
+fn within(organization: OrganizationId) -> Select<Entity> {
+    Entity::find().filter(Column::OrganizationId.eq(organization))
 }
 
 /// Hears of changes to the workspace, its runs and its state.
@@ -114,10 +151,6 @@ pub(crate) fn announce(tx: &Tx, workspace: &Workspace) {
     tx.notify(Topic::Organization(workspace.organization_id));
 }
 
-async fn is_busy(tx: &Tx, workspace: &Workspace) -> Result<bool> {
-    Ok(workspace.active_run_id.is_some() || jobs::live_in(workspace.id).one(tx.db()).await?.is_some())
-}
-
 fn name_taken(error: Error, workspace: &Workspace) -> Error {
     error.if_taken("name", format!("The name {} has already been taken.", workspace.name))
 }
@@ -129,24 +162,38 @@ fn settings(workspace: &Workspace) -> serde_json::Value {
         "engine_version": workspace.engine_version,
         "working_directory": workspace.working_directory,
         "auto_apply": workspace.auto_apply,
+        "project": workspace.project_id,
+        "execution_mode": workspace.execution_mode,
+        "allow_destroy": workspace.allow_destroy,
+        "structured_output": workspace.structured_output,
+        "sharing": workspace.sharing,
+        "ssh_key": workspace.ssh_key_id,
         "repository": workspace.repository_id,
         "branch": workspace.branch,
         "submodules": workspace.submodules,
     })
 }
 
-fn blank(organization: &Organization) -> Workspace {
+fn blank(organization: &Organization, origin: Origin) -> Workspace {
     Workspace {
         id: WorkspaceId::generate(),
         organization_id: organization.id,
         project_id: organization.default_project_id,
         name: String::new(),
         description: String::new(),
-        engine: Default::default(),
+        engine: organization.engine,
         engine_version: "latest".to_owned(),
         working_directory: String::new(),
         auto_apply: false,
         queue_all_runs: false,
+        execution_mode: None,
+        allow_destroy: true,
+        structured_output: true,
+        sharing: Sharing::default(),
+        ssh_key_id: None,
+        origin,
+        source_name: String::new(),
+        source_url: String::new(),
         repository_id: None,
         branch: String::new(),
         submodules: false,

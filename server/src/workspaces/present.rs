@@ -1,139 +1,227 @@
 //! A workspace as the API shows it.
 
-use std::collections::HashMap;
-
 use actix_web::HttpRequest;
-use serde_json::{Value, json};
-use terrace_model::id::RepositoryId;
+use chrono::{DateTime, Utc};
+use terrace_model::engine::{Engine, ExecutionMode};
 
-use super::Workspace;
+use super::{Origin, Sharing};
 use crate::access::actions::*;
-use crate::access::{InOrganization, Permit};
-use crate::jsonapi::{Includes, Resource};
+use crate::access::{InOrganization, Permit, Powers};
+use crate::jsonapi::*;
 use crate::repositories::{self, Remote};
-use crate::{App, Result, organizations, runs, states};
+use crate::tags::{self, Tags};
+use crate::{App, Error, Result, accounts, configurations, organizations, projects, runs, states, variables};
 
-pub const INCLUDES: &[&str] = &["organization", "current_run", "outputs"];
+pub const INCLUDES: &[&str] = &[
+    "organization",
+    "project",
+    "locked_by",
+    "outputs",
+    "effective_tag_bindings",
+    "current_state_version",
+    "current_configuration_version",
+    "current_configuration_version.ingress_attributes",
+    "current_run",
+    "current_run.plan",
+    "current_run.configuration_version",
+    "current_run.configuration_version.ingress_attributes",
+];
 
-pub struct Presenter<'a, A: InOrganization> {
-    permit: &'a Permit<A>,
-    base_url: String,
-    remotes: HashMap<RepositoryId, Remote>,
+/// What is shown of a workspace besides its row.
+pub struct Facts {
+    powers: Powers,
+    is_for_job: bool,
+    mode: ExecutionMode,
+    tag_names: Vec<String>,
+    vcs_repo: Option<VcsRepo>,
+}
+
+shape! {
+    pub Workspace is "workspaces" from (workspace: &super::Workspace, facts: Facts) {
+        name: String = workspace.name,
+        description: String = workspace.description,
+        engine: Engine = workspace.engine,
+        // An engine refuses to write state if the workspace names another version than its own.
+        terraform_version: String = if facts.is_for_job { "latest" } else { &workspace.engine_version },
+        working_directory: String = workspace.working_directory,
+        auto_apply: bool = workspace.auto_apply,
+        queue_all_runs: bool = workspace.queue_all_runs,
+        execution_mode: ExecutionMode = facts.mode,
+        operations: bool = facts.mode == ExecutionMode::Remote,
+        setting_overwrites: WorkspaceOverwrites = WorkspaceOverwrites::of(workspace.execution_mode.is_some()),
+        allow_destroy_plan: bool = workspace.allow_destroy,
+        /// Always true.
+        speculative_enabled: bool = true,
+        structured_run_output_enabled: bool = workspace.structured_output,
+        global_remote_state: bool = workspace.sharing == Sharing::Organization,
+        project_remote_state: bool = workspace.sharing == Sharing::Project,
+        /// The tags that have no value.
+        tag_names: Vec<String> = facts.tag_names,
+        source: String = match workspace.origin {
+            Origin::Api => "tfe-api",
+            Origin::Browser => "tfe-ui",
+            Origin::Cli => "terraform",
+        },
+        source_name: String = workspace.source_name,
+        source_url: String = workspace.source_url,
+        locked: bool = workspace.is_locked(),
+        locked_reason: String = workspace.lock_reason,
+        /// A run ended without word that its state was saved.
+        held: bool = workspace.held,
+        resource_count: i64 = workspace.resource_count,
+        workspace_kpis_runs_count: i64 = workspace.run_count,
+        created_at: DateTime<Utc> = workspace.created_at,
+        updated_at: DateTime<Utc> = workspace.updated_at,
+        vcs_repo: Option<VcsRepo> = facts.vcs_repo,
+        actions: WorkspaceActions = WorkspaceActions::of(workspace),
+        permissions: WorkspacePermissions = WorkspacePermissions::of(facts.powers),
+    }
+
+    WorkspaceOverwrites from (has_own_mode: bool) {
+        execution_mode: bool = has_own_mode,
+        agent_pool: bool = has_own_mode,
+    }
+
+    WorkspaceActions from (workspace: &super::Workspace) {
+        is_destroyable: bool = workspace.allow_destroy,
+    }
+
+    VcsRepo from (workspace: &super::Workspace, remote: &Remote, webhook_url: Option<String>) {
+        identifier: String = remote.url,
+        display_identifier: String = remote.url,
+        branch: String = workspace.branch,
+        ingress_submodules: bool = workspace.submodules,
+        username: String = remote.username,
+        ssh_host_keys: String = remote.host_keys.join("\n"),
+        has_credential: bool = remote.has_credential,
+        /// A POST here polls the repository now.
+        webhook_url: Option<String> = webhook_url,
+        last_commit: Option<String> = workspace.last_commit,
+        last_error: Option<String> = workspace.checkout_error,
+    }
+
+    WorkspacePermissions from (powers: Powers) {
+        can_update: bool = powers.may::<UpdateWorkspace>(),
+        can_manage_tags: bool = powers.may::<UpdateWorkspace>(),
+        can_destroy: bool = powers.may::<DeleteWorkspace>(),
+        can_force_delete: bool = powers.may::<DeleteWorkspace>(),
+        can_queue_run: bool = powers.may::<StartRun>(),
+        can_queue_apply: bool = powers.may::<ConfirmRun>(),
+        can_queue_destroy: bool = powers.may::<ConfirmRun>(),
+        can_lock: bool = powers.may::<LockWorkspace>(),
+        can_unlock: bool = powers.may::<UnlockWorkspace>(),
+        can_force_unlock: bool = powers.may::<ForceUnlockWorkspace>(),
+        can_read_settings: bool = powers.may::<ReadWorkspace>(),
+        can_read_variable: bool = powers.may::<ListVariables>(),
+        can_update_variable: bool = powers.may::<WriteVariables>(),
+        can_read_state_versions: bool = powers.may::<ListStates>(),
+        can_create_state_versions: bool = powers.may::<WriteState>(),
+    }
 }
 
 pub async fn one<A: InOrganization>(
     app: &App,
     permit: &Permit<A>,
     request: &HttpRequest,
-    workspace: &Workspace,
-) -> Result<Resource> {
-    Ok(Presenter::load(app, permit, request, std::slice::from_ref(workspace)).await?.workspace(workspace))
+    workspace: &super::Workspace,
+) -> Result<Document<Workspace>> {
+    all(app, permit, request, std::slice::from_ref(workspace), &Includes::default()).await?.one()
 }
 
-pub async fn included<A: InOrganization>(
+pub async fn all<A: InOrganization>(
     app: &App,
     permit: &Permit<A>,
-    workspaces: &[Workspace],
+    request: &HttpRequest,
+    workspaces: &[super::Workspace],
     includes: &Includes,
-) -> Result<Vec<Resource>> {
-    let mut included = Vec::new();
-    if includes.has("organization") {
-        included.push(organizations::api::present(permit.organization(), permit.may::<CreateWorkspace>()));
+) -> Result<Presented<Workspace>> {
+    let (organization, powers) = (permit.organization(), permit.powers());
+    let with_outputs = workspaces.iter().filter(|_| includes.has("outputs") && powers.may::<ListOutputs>());
+    let (projects, tags, remotes, variables, outputs, mut included) = tokio::try_join!(
+        projects::by_ids(app, permit, workspaces.iter().map(|workspace| workspace.project_id)),
+        Tags::of_workspaces(app, permit, workspaces),
+        repositories::of(app, permit, workspaces),
+        variables::ids_in(app, permit, workspaces),
+        states::output::of_states(app, with_outputs.filter_map(|workspace| workspace.state_id)),
+        related(app, permit, request, workspaces, includes),
+    )?;
+    included.add(projects.values().filter(|_| includes.has("project")).map(|one| projects::api::present(permit, one)));
+    included.add(outputs.iter().map(states::present::workspace_output));
+    let mut resources = Vec::new();
+    for workspace in workspaces {
+        let webhook =
+            powers.may::<UpdateWorkspace>().then(|| app.base_url(request) + &repositories::webhook_path(workspace));
+        let facts = Facts {
+            powers,
+            is_for_job: permit.actor().job().is_some(),
+            mode: workspace.mode_in(projects.get(&workspace.project_id).ok_or(Error::NotFound)?, organization),
+            tag_names: tags
+                .on_workspace(workspace.id)
+                .filter(|tag| tag.value.is_empty())
+                .map(|tag| tag.key.clone())
+                .collect(),
+            vcs_repo: workspace
+                .repository_id
+                .and_then(|id| remotes.get(&id))
+                .map(|remote| VcsRepo::of(workspace, remote, webhook)),
+        };
+        let own_variables = variables.iter().filter(|(owner, _)| *owner == workspace.id).map(|(_, id)| id);
+        let mut resource = linked(workspace, &organization.name, facts).with_many("vars", "vars", own_variables);
+        if includes.has("outputs") {
+            let own = outputs.iter().filter(|output| Some(output.state) == workspace.state_id);
+            resource = resource.with_many("outputs", "workspace-outputs", own.map(|output| output.id));
+        }
+        if includes.has("effective_tag_bindings") {
+            resource = tags::api::with_effective(resource, tags.effective(workspace), true, &mut included);
+        }
+        resources.push(resource);
     }
-    if includes.has("current_run") {
-        let current = runs::current_in(app, permit, workspaces).await?;
-        included.extend(current.values().map(|run| runs::present::run(app, permit, run, None)));
-    }
-    if includes.has("outputs") && permit.may::<ListOutputs>() {
-        let outputs = states::output::of_states(app, workspaces.iter().filter_map(|one| one.state_id)).await?;
-        included.extend(outputs.iter().map(states::present::workspace_output));
-    }
-    Ok(included)
+    Ok(Presented { resources, included })
 }
 
-impl<'a, A: InOrganization> Presenter<'a, A> {
-    pub async fn load(
-        app: &App,
-        permit: &'a Permit<A>,
-        request: &HttpRequest,
-        workspaces: &[Workspace],
-    ) -> Result<Self> {
-        Ok(Self { permit, base_url: app.base_url(request), remotes: repositories::of(app, permit, workspaces).await? })
+fn linked(workspace: &super::Workspace, organization: &str, facts: Facts) -> Resource<Workspace> {
+    let resource = Resource::new(workspace.id, Workspace::of(workspace, facts))
+        .with("organization", "organizations", organization)
+        .with("project", "projects", workspace.project_id)
+        .maybe_with("ssh-key", "ssh-keys", workspace.ssh_key_id)
+        .maybe_with("current-run", "runs", workspace.current_run_id())
+        .maybe_with("current-state-version", "state-versions", workspace.state_id)
+        .maybe_with("current-configuration-version", "configuration-versions", workspace.configuration_id)
+        .linked("self", format!("{BASE_PATH}/organizations/{organization}/workspaces/{}", workspace.name))
+        .linked("self-html", format!("/app/{organization}/workspaces/{}", workspace.name));
+    match (workspace.locked_by_user_id, workspace.locked_by_run_id) {
+        (Some(user), _) => resource.with("locked-by", "users", user),
+        (None, Some(run)) => resource.with("locked-by", "runs", run),
+        (None, None) => resource,
     }
+}
 
-    pub fn workspace(&self, workspace: &Workspace) -> Resource {
-        // The engine refuses to write state if the workspace names another version than its own.
-        let version = if self.permit.actor().job().is_some() { "latest" } else { &workspace.engine_version };
-        let attributes = json!({
-            "name": workspace.name,
-            "description": workspace.description,
-            "engine": workspace.engine,
-            "terraform-version": version,
-            "working-directory": workspace.working_directory,
-            "auto-apply": workspace.auto_apply,
-            "queue-all-runs": workspace.queue_all_runs,
-            "execution-mode": "remote",
-            "operations": true,
-            "allow-destroy-plan": true,
-            "speculative-enabled": true,
-            "locked": workspace.is_locked(),
-            "locked-reason": workspace.lock_reason,
-            "held": workspace.held,
-            "resource-count": workspace.resource_count,
-            "created-at": workspace.created_at,
-            "updated-at": workspace.updated_at,
-            "vcs-repo": self.vcs_repo(workspace),
-            "actions": {"is-destroyable": true},
-            "permissions": self.permissions(),
-        });
-        let resource = Resource::new("workspaces", workspace.id, attributes)
-            .with("organization", "organizations", &self.permit.organization().name)
-            .with("project", "projects", workspace.project_id)
-            .maybe_with("current-run", "runs", workspace.current_run_id())
-            .maybe_with("current-state-version", "state-versions", workspace.state_id)
-            .maybe_with("current-configuration-version", "configuration-versions", workspace.configuration_id)
-            .addressable();
-        match (workspace.locked_by_user_id, workspace.locked_by_run_id) {
-            (Some(user), _) => resource.with("locked-by", "users", user),
-            (None, Some(run)) => resource.with("locked-by", "runs", run),
-            (None, None) => resource,
-        }
+/// What is included only for those who may read it.
+async fn related<A: InOrganization>(
+    app: &App,
+    permit: &Permit<A>,
+    request: &HttpRequest,
+    workspaces: &[super::Workspace],
+    includes: &Includes,
+) -> Result<Included> {
+    let (mut included, links, each) = (Included::default(), permit.actor().links(app, request), || workspaces.iter());
+    included
+        .add(includes.has("organization").then(|| organizations::api::present(permit.organization(), permit.powers())));
+    if includes.has("locked_by") {
+        included.add(accounts::api::users(app, each().filter_map(|one| one.locked_by_user_id)).await?);
     }
-
-    fn vcs_repo(&self, workspace: &Workspace) -> Option<Value> {
-        let remote = self.remotes.get(&workspace.repository_id?)?;
-        let webhook = format!("{}{}", self.base_url, repositories::webhook_path(workspace));
-        Some(json!({
-            "identifier": remote.url,
-            "display-identifier": remote.url,
-            "branch": workspace.branch,
-            "ingress-submodules": workspace.submodules,
-            "username": remote.username,
-            "ssh-host-keys": remote.host_keys.join("\n"),
-            "has-credential": remote.has_credential,
-            "webhook-url": self.permit.may::<UpdateWorkspace>().then_some(webhook),
-            "last-commit": workspace.last_commit,
-            "last-error": workspace.checkout_error,
-        }))
+    if includes.has("current_state_version") && permit.may::<ReadState>() {
+        let versions = states::by_ids(app, each().filter_map(|one| one.state_id)).await?;
+        included.add(versions.iter().map(|version| states::present::version(&links, version)));
     }
-
-    fn permissions(&self) -> Value {
-        let permit = self.permit;
-        json!({
-            "can-update": permit.may::<UpdateWorkspace>(),
-            "can-destroy": permit.may::<DeleteWorkspace>(),
-            "can-force-delete": permit.may::<DeleteWorkspace>(),
-            "can-queue-run": permit.may::<StartRun>(),
-            "can-queue-apply": permit.may::<ConfirmRun>(),
-            "can-queue-destroy": permit.may::<ConfirmRun>(),
-            "can-lock": permit.may::<LockWorkspace>(),
-            "can-unlock": permit.may::<UnlockWorkspace>(),
-            "can-force-unlock": permit.may::<ForceUnlockWorkspace>(),
-            "can-read-settings": permit.may::<ReadWorkspace>(),
-            "can-read-variable": permit.may::<ListVariables>(),
-            "can-update-variable": permit.may::<UpdateVariable>(),
-            "can-read-state-versions": permit.may::<ListStates>(),
-            "can-create-state-versions": permit.may::<WriteState>(),
-        })
+    if includes.has("current_configuration_version") && permit.may::<ReadConfiguration>() {
+        let (ids, within) =
+            (each().filter_map(|one| one.configuration_id), includes.within("current_configuration_version"));
+        configurations::api::include(&configurations::by_ids(app, ids).await?, &within, &mut included);
     }
+    if includes.has("current_run") || includes.has("locked_by") {
+        let current: Vec<_> = runs::current_in(app, permit, workspaces).await?.into_values().collect();
+        runs::present::include(app, permit, request, current, &includes.within("current_run"), &mut included).await?;
+    }
+    Ok(included)
 }

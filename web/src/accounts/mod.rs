@@ -1,8 +1,9 @@
-//! Signing in and out, the first-run link, and API tokens.
+//! Signing in and out, the first-run link, API tokens, and the CLIs' login.
 
 mod first_run;
+mod login;
 mod sign_in;
-mod tokens;
+pub mod tokens;
 
 use actix_web::cookie::{Cookie, SameSite};
 use actix_web::web::ServiceConfig;
@@ -16,7 +17,7 @@ use crate::request::COOKIE;
 
 pub fn routes(config: &mut ServiceConfig) {
     config.service((sign_in::show, sign_in::submit, sign_in::sign_out, first_run::show, first_run::submit));
-    config.service((tokens::list, tokens::create, tokens::revoke));
+    config.service((tokens::list, tokens::create, tokens::revoke, login::ask, login::answer));
 }
 
 fn signed_in(app: &App, request: &HttpRequest, token: &Secret, next: &str) -> HttpResponse {

@@ -1,7 +1,7 @@
 use actix_web::web::{Path, Query};
 use actix_web::{get, post};
 use askama::Template;
-use chrono::{TimeDelta, Utc};
+use chrono::{DateTime, TimeDelta, Utc};
 use serde::Deserialize;
 use terrace_model::id::TokenId;
 use terrace_model::secret::Secret;
@@ -16,7 +16,6 @@ use crate::view::{Pager, Paging};
 #[serde(default)]
 struct Fields {
     description: String,
-    /// 0 is for ever.
     days: Option<u16>,
 }
 
@@ -29,6 +28,11 @@ struct TokensPage {
     form: Fields,
     problem: Problem,
     created: Option<Secret>,
+}
+
+/// 0 is for ever.
+pub fn expiry_after(days: Option<u16>) -> Option<DateTime<Utc>> {
+    days.filter(|&days| days > 0).map(|days| Utc::now() + TimeDelta::days(days.into()))
 }
 
 async fn render(visitor: &Visitor, paging: &Paging, form: Fields, problem: Problem, created: Option<Secret>) -> Reply {
@@ -44,8 +48,7 @@ pub async fn list(visitor: Visitor, paging: Query<Paging>) -> Reply {
 
 #[post("/app/settings/tokens")]
 pub async fn create(visitor: Visitor, paging: Query<Paging>, Form(form): Form<Fields>) -> Reply {
-    let expiry = form.days.filter(|&days| days > 0).map(|days| Utc::now() + TimeDelta::days(days.into()));
-    match token::create(&visitor.app, visitor.own().await?, &form.description, expiry).await {
+    match token::create(&visitor.app, visitor.own().await?, &form.description, expiry_after(form.days)).await {
         Ok((_, secret)) => render(&visitor, &paging, Fields::default(), Problem::default(), Some(secret)).await,
         Err(error) => render(&visitor, &paging, form, Problem::of(error)?, None).await,
     }

@@ -20,6 +20,6 @@ struct ListPage {
 #[get("/app/{organization}/workspaces/{workspace}/runs")]
 pub async fn show(here: Here, paging: Query<Paging>) -> Reply {
     let (frame, header) = here.frame("runs", "Runs").await?;
-    let runs = runs::list(here.app(), &here.permit.also()?, &[], paging.of(25)).await?;
+    let runs = runs::list(here.app(), &here.permit.also()?, &Default::default(), paging.of(25)).await?;
     page(&ListPage { frame, header, pager: Pager::new(&runs, &[]), runs: runs.items })
 }

@@ -9,5 +9,5 @@ use actix_web::web::ServiceConfig;
 
 pub fn routes(config: &mut ServiceConfig) {
     config.service((list::show, start::blank, start::submit, review::show, review::decide, review::cli_link));
-    config.service((logs::events, logs::download));
+    config.service((review::short_link, logs::events, logs::download));
 }

@@ -7,14 +7,16 @@ use terrace_model::id::RunId;
 use terrace_model::lifecycle::{PhaseStatus, Status};
 use terrace_model::missing::Missing;
 use terrace_model::plan::{Action, AttributeChange, ResourceChange, Shown, Summary};
-use terrace_server::access::actions::{CancelRun, ConfirmRun, DiscardRun, ForceCancelRun, ReadRun};
+use terrace_server::access::actions::{
+    CancelRun, CommentOnRun, ConfirmRun, DiscardRun, ForceCancelRun, ForceExecuteRun, ReadRun,
+};
 use terrace_server::recovery;
 use terrace_server::runs::timeline::{self, Moment};
 use terrace_server::runs::{self, Listed, Run, Wait};
 
 use crate::failure::{Problem, Reply, html, redirect};
 use crate::frame::{Frame, Header};
-use crate::request::{Form, Here, Item};
+use crate::request::{Form, Here, Item, Visitor};
 use crate::view::{self, Pager, Paging};
 
 #[derive(Deserialize)]
@@ -39,6 +41,8 @@ struct Offers {
     discard: bool,
     cancel: bool,
     force_cancel: bool,
+    force_execute: bool,
+    comment: bool,
 }
 
 #[derive(Template)]
@@ -86,6 +90,10 @@ async fn render(here: &Here, id: RunId, filter: &Filter, paging: &Paging, proble
         discard: run.is_discardable() && permit.may::<DiscardRun>(),
         cancel: run.is_cancelable() && !run.is_discardable() && permit.may::<CancelRun>(),
         force_cancel: run.is_force_cancelable(app) && permit.may::<ForceCancelRun>(),
+        force_execute: run.is_force_executable()
+            && matches!(wait, Some(Wait::EarlierRun { .. }))
+            && permit.may::<ForceExecuteRun>(),
+        comment: permit.may::<CommentOnRun>(),
     };
     let commit = configuration.and_then(|configuration| configuration.git).map(|commit| commit.0);
     let (changes, timeline) =
@@ -108,6 +116,8 @@ enum Decision {
     Discard,
     Cancel,
     ForceCancel,
+    ForceExecute,
+    Comment,
 }
 
 #[derive(Deserialize)]
@@ -131,6 +141,8 @@ pub async fn decide(
         Decision::Discard => runs::discard(app, permit.also()?, &form.comment).await,
         Decision::Cancel => runs::cancel(app, permit.also()?, &form.comment).await,
         Decision::ForceCancel => runs::force_cancel(app, permit.also()?, &form.comment).await,
+        Decision::ForceExecute => runs::force_execute(app, permit.also()?).await,
+        Decision::Comment => timeline::comment(app, permit.also()?, &form.comment).await.map(drop),
     };
     match decided {
         Ok(()) => Ok(redirect(format!("{}/runs/{}", here.path(), item.id))),
@@ -142,4 +154,10 @@ pub async fn decide(
 #[get("/app/{organization}/{workspace}/runs/{id}")]
 pub async fn cli_link(here: Here, item: Path<Item<RunId>>) -> Reply {
     Ok(redirect(format!("{}/runs/{}", here.path(), item.id)))
+}
+
+#[get("/app/runs/{id}")]
+pub async fn short_link(visitor: Visitor, id: Path<RunId>) -> Reply {
+    let permit = visitor.actor().permit::<ReadRun>(&visitor.app, *id).await?;
+    Ok(redirect(format!("/app/{}/workspaces/{}/runs/{id}", permit.organization().name, permit.workspace().name)))
 }

@@ -59,9 +59,9 @@ pub async fn submit(here: Here, Form(form): Form<Fields>) -> Reply {
         options: RunOptions {
             destroy: form.kind == Kind::Destroy,
             refresh_only: form.kind == Kind::RefreshOnly,
-            skip_refresh: false,
             targets: lines(&form.targets),
             replacements: lines(&form.replacements),
+            ..RunOptions::default()
         },
         ..NewRun::from(Origin::Browser)
     };

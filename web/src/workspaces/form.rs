@@ -1,11 +1,31 @@
 //! The fields of a workspace, for creating one and for changing it.
 
 use serde::Deserialize;
-use terrace_model::engine::Engine;
+use terrace_model::engine::{Engine, ExecutionMode};
 use terrace_model::git::RemoteUrl;
+use terrace_model::id::{ProjectId, SshKeyId};
 use terrace_model::secret::Secret;
+use terrace_model::tags::Tag;
+use terrace_server::access::{InOrganization, Permit};
+use terrace_server::projects::{self, Project};
 use terrace_server::repositories::Remote;
-use terrace_server::workspaces::{Changes, RemoteChanges, Workspace};
+use terrace_server::ssh_keys::{self, SshKey};
+use terrace_server::workspaces::{self, Changes, RemoteChanges, Sharing, Workspace, sharing};
+use terrace_server::{App, Result, tags};
+
+use crate::request::or_none;
+
+/// What the form's menus offer.
+pub struct Choices {
+    pub projects: Vec<Project>,
+    pub keys: Vec<SshKey>,
+}
+
+impl Choices {
+    pub async fn load<A: InOrganization>(app: &App, permit: &Permit<A>) -> Result<Self> {
+        Ok(Self { projects: projects::all(app, permit).await?, keys: ssh_keys::all(app, permit).await? })
+    }
+}
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -25,11 +45,29 @@ pub struct Fields {
     pub ssh_key: Secret,
     pub host_keys: String,
     pub forget_token: bool,
+    pub project: Option<ProjectId>,
+    pub tags: String,
+    #[serde(deserialize_with = "or_none")]
+    pub mode: Option<ExecutionMode>,
+    pub forbid_destroy: bool,
+    pub text_output: bool,
+    #[serde(deserialize_with = "or_none")]
+    pub module_key: Option<SshKeyId>,
+    pub sharing: Sharing,
+    pub consumers: String,
 }
 
 impl Fields {
-    pub fn of(workspace: &Workspace, remote: Option<&Remote>) -> Self {
+    pub fn of(workspace: &Workspace, remote: Option<&Remote>, tags: String, consumers: String) -> Self {
         Self {
+            tags,
+            consumers,
+            project: Some(workspace.project_id),
+            mode: workspace.execution_mode,
+            forbid_destroy: !workspace.allow_destroy,
+            text_output: !workspace.structured_output,
+            module_key: workspace.ssh_key_id,
+            sharing: workspace.sharing,
             name: workspace.name.clone(),
             description: workspace.description.clone(),
             engine: workspace.engine,
@@ -60,7 +98,8 @@ impl Fields {
         }
     }
 
-    pub fn changes(&self) -> Changes {
+    pub async fn changes<A: InOrganization>(&self, app: &App, permit: &Permit<A>) -> Result<Changes> {
+        let consumers = workspaces::ids_named(app, permit, "consumers", &self.consumers).await?;
         let remote = RemoteChanges {
             url: Some(self.repository.clone()),
             branch: Some(self.branch.clone()),
@@ -70,7 +109,7 @@ impl Fields {
             ssh_private_key: typed(&self.ssh_key),
             ssh_host_keys: Some(self.host_keys.clone()),
         };
-        Changes {
+        Ok(Changes {
             name: Some(self.name.clone()),
             description: Some(self.description.clone()),
             engine: Some(self.engine),
@@ -79,7 +118,16 @@ impl Fields {
             auto_apply: Some(self.auto_apply),
             queue_all_runs: Some(self.plan_now),
             remote: Some((!self.repository.trim().is_empty()).then_some(remote)),
-        }
+            project: self.project,
+            tags: vec![tags::Edit::Replace(Tag::list(&self.tags)?)],
+            execution_mode: Some(self.mode),
+            allow_destroy: Some(!self.forbid_destroy),
+            structured_output: Some(!self.text_output),
+            ssh_key: Some(self.module_key),
+            sharing: Some(self.sharing),
+            consumers: Some(sharing::Edit::Replace(consumers)),
+            ..Default::default()
+        })
     }
 }
 

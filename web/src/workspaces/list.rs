@@ -1,28 +1,36 @@
-use actix_web::web::{Path, Query};
-use actix_web::{HttpResponse, get, post};
+use actix_web::web::Query;
+use actix_web::{get, post};
 use askama::Template;
 use serde::Deserialize;
-use terrace_model::engine::Engine;
+use terrace_model::engine::{Engine, ExecutionMode};
+use terrace_model::id::ProjectId;
 use terrace_server::access::actions::{CreateWorkspace, ListWorkspaces};
+use terrace_server::projects::{self, Project};
 use terrace_server::repositories;
 use terrace_server::runs::{self, Run};
-use terrace_server::workspaces::{self, Workspace};
+use terrace_server::tags::{Binding, Tags, Wanted};
+use terrace_server::workspaces::{self, Filter, Origin, Sharing, Workspace};
 
-use super::form::Fields;
+use super::form::{Choices, Fields};
 use crate::failure::{Problem, Reply, html, page, redirect};
 use crate::frame::Frame;
 use crate::live;
-use crate::request::{Form, Visitor};
+use crate::request::{Form, Member, or_none};
 use crate::view::{self, Pager, Paging};
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
+#[serde(default)]
 struct Search {
-    #[serde(default)]
     q: String,
+    tag: String,
+    #[serde(deserialize_with = "or_none")]
+    project: Option<ProjectId>,
 }
 
 struct Row {
     workspace: Workspace,
+    project: String,
+    tags: Vec<Binding>,
     run: Option<Run>,
     repository: Option<String>,
 }
@@ -32,38 +40,50 @@ struct Row {
 struct ListPage {
     frame: Frame,
     path: String,
-    search: String,
+    search: Search,
+    /// The project that the list is narrowed to.
+    project: Option<Project>,
     rows: Vec<Row>,
     pager: Pager,
     may_create: bool,
 }
 
 #[get("/app/{organization}/workspaces")]
-pub async fn show(visitor: Visitor, name: Path<String>, search: Query<Search>, paging: Query<Paging>) -> Reply {
-    let (app, permit) = (&visitor.app, visitor.in_organization::<ListWorkspaces>(&name).await?);
-    let found = workspaces::list(app, &permit, &search.q, paging.of(25)).await?;
-    let (mut runs, remotes) =
-        (runs::current_in(app, &permit, &found.items).await?, repositories::of(app, &permit, &found.items).await?);
+pub async fn show(member: Member, Query(search): Query<Search>, paging: Query<Paging>) -> Reply {
+    let (app, permit) = (member.app(), member.permit.also::<ListWorkspaces>()?);
+    let wanted = (!search.tag.is_empty()).then(|| Wanted::typed(&search.tag));
+    let filter =
+        Filter { search: search.q.clone(), project: search.project, tags: Vec::from_iter(wanted), ..Filter::default() };
+    let found = workspaces::list(app, &permit, &filter, paging.of(25)).await?;
+    let (mut runs, remotes, tags, projects) = tokio::try_join!(
+        runs::current_in(app, &permit, &found.items),
+        repositories::of(app, &permit, &found.items),
+        Tags::of_workspaces(app, &permit, &found.items),
+        projects::by_ids(app, &permit, found.items.iter().map(|workspace| workspace.project_id).chain(search.project)),
+    )?;
     let row = |workspace: Workspace| Row {
+        project: projects.get(&workspace.project_id).map(|project| project.name.clone()).unwrap_or_default(),
+        tags: tags.effective(&workspace).cloned().collect(),
         run: runs.remove(&workspace.id),
         repository: workspace.repository_id.and_then(|id| remotes.get(&id)).map(|remote| remote.url.clone()),
         workspace,
     };
-    let name = &permit.organization().name;
+    let project_id = search.project.map(|id| id.to_string()).unwrap_or_default();
     page(&ListPage {
-        frame: visitor.frame("Workspaces", Some(name)),
-        path: format!("/app/{name}"),
-        pager: Pager::new(&found, &[("q", &search.q)]),
-        search: search.into_inner().q,
+        frame: member.frame("workspaces", "Workspaces"),
+        path: member.path(""),
+        pager: Pager::new(&found, &[("q", &search.q), ("tag", &search.tag), ("project", &project_id)]),
+        project: search.project.and_then(|id| projects.get(&id)).cloned(),
+        search,
         rows: found.items.into_iter().map(row).collect(),
         may_create: permit.may::<CreateWorkspace>(),
     })
 }
 
 #[get("/app/{organization}/events")]
-pub async fn events(visitor: Visitor, name: Path<String>) -> Reply {
-    let changes = workspaces::watch_all(&visitor.app, &visitor.in_organization(&name).await?);
-    Ok(live::respond(visitor, live::changes(changes)))
+pub async fn events(member: Member) -> Reply {
+    let changes = workspaces::watch_all(member.app(), &member.permit.also()?);
+    Ok(live::respond(member.visitor, live::changes(changes)))
 }
 
 #[derive(Template)]
@@ -71,34 +91,31 @@ pub async fn events(visitor: Visitor, name: Path<String>) -> Reply {
 struct NewPage {
     frame: Frame,
     form: Fields,
+    choices: Choices,
     problem: Problem,
     has_credential: bool,
 }
 
-fn render(visitor: &Visitor, organization: &str, form: Fields, problem: Problem) -> HttpResponse {
-    html(
-        problem.status(),
-        &NewPage { frame: visitor.frame("New workspace", Some(organization)), form, problem, has_credential: false },
-    )
+async fn render(member: &Member, form: Fields, problem: Problem) -> Reply {
+    let choices = Choices::load(member.app(), &member.permit.also::<CreateWorkspace>()?).await?;
+    let frame = member.frame("workspaces", "New workspace");
+    Ok(html(problem.status(), &NewPage { frame, form, choices, problem, has_credential: false }))
 }
 
 #[get("/app/{organization}/new-workspace")]
-pub async fn blank(visitor: Visitor, name: Path<String>) -> Reply {
-    let permit = visitor.in_organization::<CreateWorkspace>(&name).await?;
-    Ok(render(
-        &visitor,
-        &permit.organization().name,
-        Fields { plan_now: true, ..Fields::default() },
-        Problem::default(),
-    ))
+pub async fn blank(member: Member, search: Query<Search>) -> Reply {
+    let organization = member.permit.organization();
+    let (engine, project) = (organization.engine, search.project.or(Some(organization.default_project_id)));
+    render(&member, Fields { plan_now: true, engine, project, ..Fields::default() }, Problem::default()).await
 }
 
 #[post("/app/{organization}/new-workspace")]
-pub async fn create(visitor: Visitor, name: Path<String>, Form(form): Form<Fields>) -> Reply {
-    let permit = visitor.in_organization::<CreateWorkspace>(&name).await?;
-    let organization = permit.organization().name.clone();
-    match workspaces::create(&visitor.app, permit, form.changes()).await {
-        Ok(workspace) => Ok(redirect(format!("/app/{organization}/workspaces/{}", workspace.name))),
-        Err(error) => Ok(render(&visitor, &organization, form, Problem::of(error)?)),
+pub async fn create(member: Member, Form(form): Form<Fields>) -> Reply {
+    let (app, permit) = (member.app(), member.permit.also()?);
+    match async { workspaces::create(app, permit, Origin::Browser, form.changes(app, &member.permit).await?).await }
+        .await
+    {
+        Ok(workspace) => Ok(redirect(member.path(format_args!("/workspaces/{}", workspace.name)))),
+        Err(error) => render(&member, form, Problem::of(error)?).await,
     }
 }

@@ -1,9 +1,11 @@
 use actix_web::get;
 use askama::Template;
+use terrace_model::engine::ExecutionMode;
 use terrace_server::platform::paging::PageRequest;
 use terrace_server::repositories::{self, Remote};
 use terrace_server::runs::{self, Listed};
 use terrace_server::states::output::{self, Output};
+use terrace_server::tags::{Binding, Tags};
 use terrace_server::workspaces;
 
 use crate::failure::{Reply, page};
@@ -19,16 +21,20 @@ struct OverviewPage {
     runs: Vec<Listed>,
     outputs: Vec<Output>,
     remote: Option<Remote>,
+    tags: Vec<Binding>,
 }
 
 #[get("/app/{organization}/workspaces/{workspace}")]
 pub async fn show(here: Here) -> Reply {
     let ((frame, header), permit) = (here.frame("overview", "Overview").await?, &here.permit);
-    let runs = runs::list(here.app(), &permit.also()?, &[], PageRequest::new(None, Some(5))).await?.items;
+    let runs =
+        runs::list(here.app(), &permit.also()?, &Default::default(), PageRequest::new(None, Some(5))).await?.items;
+    let tags = Tags::of_workspaces(here.app(), permit, std::slice::from_ref(permit.workspace())).await?;
     page(&OverviewPage {
         frame,
         header,
         runs,
+        tags: tags.effective(permit.workspace()).cloned().collect(),
         outputs: output::current(here.app(), &permit.also()?).await?,
         remote: remote(&here).await?,
     })

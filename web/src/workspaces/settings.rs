@@ -2,16 +2,19 @@ use actix_web::web::Query;
 use actix_web::{HttpRequest, get, post};
 use askama::Template;
 use serde::Deserialize;
-use terrace_model::Invalid;
-use terrace_model::engine::Engine;
+use terrace_model::engine::{Engine, ExecutionMode};
 use terrace_server::access::actions::UpdateWorkspace;
-use terrace_server::{locks, repositories, workspaces};
+use terrace_server::locks::{self, IfHeld};
+use terrace_server::repositories;
+use terrace_server::tags::Tags;
+use terrace_server::workspaces::{self, Sharing, sharing};
 
-use super::form::Fields;
+use super::form::{Choices, Fields};
 use super::overview::remote;
 use crate::failure::{Problem, Reply, html, redirect};
 use crate::frame::{Frame, Header};
 use crate::request::{Form, Here};
+use crate::view;
 
 #[derive(Template)]
 #[template(path = "workspaces/settings.html")]
@@ -19,6 +22,7 @@ struct SettingsPage {
     frame: Frame,
     header: Header,
     form: Fields,
+    choices: Choices,
     problem: Problem,
     has_credential: bool,
     webhook_url: Option<String>,
@@ -34,10 +38,14 @@ async fn render(here: &Here, request: &HttpRequest, typed: Option<Fields>, probl
     let (permit, remote) = (here.permit.also::<UpdateWorkspace>()?, remote(here).await?);
     let (frame, header) = here.frame("settings", "Settings").await?;
     let webhook_url = here.app().base_url(request) + &repositories::webhook_path(permit.workspace());
+    let tags = Tags::of_workspaces(here.app(), &permit, std::slice::from_ref(permit.workspace())).await?;
+    let (tags, consumers) =
+        (view::tags(tags.on_workspace(permit.target())), sharing::named(here.app(), &permit.also()?).await?);
     let settings = SettingsPage {
+        choices: Choices::load(here.app(), &permit).await?,
         frame,
         header,
-        form: typed.unwrap_or_else(|| Fields::of(permit.workspace(), remote.as_ref())),
+        form: typed.unwrap_or_else(|| Fields::of(permit.workspace(), remote.as_ref(), tags, view::names(&consumers))),
         problem,
         has_credential: remote.as_ref().is_some_and(|remote| remote.has_credential),
         webhook_url: remote.map(|_| webhook_url),
@@ -53,7 +61,8 @@ pub async fn show(here: Here, request: HttpRequest, notice: Query<Notice>) -> Re
 
 #[post("/app/{organization}/workspaces/{workspace}/settings")]
 pub async fn save(here: Here, request: HttpRequest, Form(form): Form<Fields>) -> Reply {
-    match workspaces::update(here.app(), here.permit.also()?, form.changes()).await {
+    let (app, permit) = (here.app(), here.permit.also()?);
+    match async { workspaces::update(app, permit, form.changes(app, &here.permit).await?).await }.await {
         Ok(saved) => {
             Ok(redirect(format!("/app/{}/workspaces/{}/settings?saved", here.permit.organization().name, saved.name)))
         }
@@ -82,9 +91,8 @@ pub async fn change_lock(here: Here, Form(form): Form<LockFields>) -> Reply {
     match form.change {
         LockChange::Lock => locks::lock(here.app(), here.permit.also()?, &form.reason).await?,
         LockChange::Unlock => locks::unlock(here.app(), here.permit.also()?).await?,
-        // The button was drawn before the hold, so whoever pressed it has not seen what is missing.
-        LockChange::ForceUnlock if here.permit.workspace().held => return Ok(redirect(here.path())),
-        LockChange::ForceUnlock | LockChange::Release => locks::force_unlock(here.app(), here.permit.also()?).await?,
+        LockChange::ForceUnlock => locks::force_unlock(here.app(), here.permit.also()?, IfHeld::Leave).await?,
+        LockChange::Release => locks::force_unlock(here.app(), here.permit.also()?, IfHeld::Release).await?,
     };
     Ok(redirect(here.path()))
 }
@@ -98,15 +106,14 @@ struct DeleteFields {
 
 #[post("/app/{organization}/workspaces/{workspace}/delete")]
 pub async fn delete(here: Here, request: HttpRequest, Form(form): Form<DeleteFields>) -> Reply {
-    let name = &here.permit.workspace().name;
-    let deleted = if form.confirmation.trim() != name {
-        Err(Invalid::new("confirmation", format!("To delete this workspace, type its name, {name}.")).into())
-    } else if form.force {
-        workspaces::force_delete(here.app(), here.permit.also()?).await
-    } else {
-        workspaces::safe_delete(here.app(), here.permit.also()?).await
+    let deleting = async {
+        Problem::unless_named(&form.confirmation, &here.permit.workspace().name)?;
+        match form.force {
+            true => workspaces::force_delete(here.app(), here.permit.also()?).await,
+            false => workspaces::safe_delete(here.app(), here.permit.also()?).await,
+        }
     };
-    match deleted {
+    match deleting.await {
         Ok(()) => Ok(redirect(format!("/app/{}/workspaces", here.permit.organization().name))),
         Err(error) => render(&here, &request, None, Problem::of(error)?, false).await,
     }

@@ -20,8 +20,11 @@ const GRACE: Duration = Duration::from_secs(10);
 pub struct Command<'a> {
     pub context: &'a Context<'a>,
     pub engine: &'a Installed,
+    /// Names its files in the job's directory, so no two commands of a job share it.
     pub name: &'static str,
+    /// The subcommand comes first.
     pub arguments: Vec<String>,
+    pub environment: Vec<(String, String)>,
     pub mounts: Mounts,
     /// Keeps this many bytes of stdout for the worker, in place of logging it.
     pub capture: Option<u64>,
@@ -29,13 +32,13 @@ pub struct Command<'a> {
 
 impl<'a> Command<'a> {
     pub fn new(context: &'a Context, engine: &'a Installed, name: &'static str, arguments: &[&str]) -> Self {
-        let arguments = arguments.iter().map(|&argument| argument.to_owned()).collect();
-        Self { context, engine, name, arguments, mounts: Mounts::of(context), capture: None }
+        let arguments = [name].iter().chain(arguments).map(|&argument| argument.to_owned()).collect();
+        Self { context, engine, name, arguments, environment: Vec::new(), mounts: Mounts::of(context), capture: None }
     }
 
     /// Returns the exit code if it is one of those expected.
     pub async fn expect(self, codes: &[i32]) -> anyhow::Result<i32> {
-        let title = format!("{} {}", self.context.job.engine, self.name);
+        let title = format!("{} {}", self.context.job.engine, self.arguments[0]);
         match self.run().await? {
             (_, Some(reason)) => Err(reason),
             (Some(Outcome { excess: Some(excess), .. }), _) => Err(anyhow!(excess)),
@@ -93,8 +96,11 @@ impl<'a> Command<'a> {
         let engine = Mount::read_only(&self.engine.program, Path::new(inputs::ENGINE_DIR).join(job.engine.to_string()));
         let launch = Launch {
             program: inside(&engine),
-            arguments: [self.name.to_owned()].into_iter().chain(self.arguments.iter().cloned()).collect(),
-            environment: inputs::environment(self.context, mounts, temporary),
+            arguments: self.arguments.clone(),
+            environment: inputs::environment(self.context, mounts, temporary)
+                .into_iter()
+                .chain(self.environment.clone())
+                .collect(),
             directory: inside(&mounts.tree).join(&job.working_directory),
             capture: self.capture,
             grace: (self.name != apply::COMMAND).then_some(GRACE),

@@ -9,13 +9,14 @@ use terrace_model::hcl;
 use terrace_model::variable::{Category, Variable};
 use terrace_model::wire::VARIABLES_DIR;
 
-use super::Context;
+use super::{Context, cli_config};
 use crate::sandbox::Mount;
 
 /// Never resolved: the CLI configuration maps it to the server. A plan stores it, so it is the same on every worker.
 pub const HOST: &str = "terrace.internal";
 pub const PLAN_FILE: &str = "tfplan";
 pub const ENGINE_DIR: &str = "/terrace/bin";
+const AUTHORITY_DIR: &str = "authority";
 const CLI_CONFIG: &str = "cli.tfrc";
 
 /// The paths inside a sandbox are fixed, because a plan stores them.
@@ -55,7 +56,11 @@ impl Mounts {
 
 pub fn write(context: &Context) -> anyhow::Result<()> {
     let mounts = Mounts::of(context);
-    fs::write(mounts.input.source.join(CLI_CONFIG), cli_config(context, &mounts))?;
+    fs::write(mounts.input.source.join(CLI_CONFIG), cli_config::text(context, &mounts))?;
+    if let Some(certificates) = &context.worker.authority {
+        fs::create_dir(mounts.input.source.join(AUTHORITY_DIR))?;
+        fs::write(mounts.input.source.join(AUTHORITY_DIR).join("ca.pem"), certificates)?;
+    }
     fs::create_dir(mounts.input.source.join(VARIABLES_DIR))?;
     for (name, variable) in variable_files(context) {
         let value = variable.value.expose();
@@ -91,6 +96,9 @@ pub fn environment(context: &Context, mounts: &Mounts, temporary: &Path) -> BTre
         false => std::env::var("PATH").unwrap_or_default(),
     };
     let defaults = [("PATH", path), ("LANG", "C.UTF-8".to_owned()), ("CHECKPOINT_DISABLE", "1".to_owned())];
+    // Unlike SSL_CERT_FILE, this leaves the system's own certificates trusted.
+    let trusted = format!("{}:/etc/ssl/certs", sandbox.inside(&mounts.input).join(AUTHORITY_DIR).display());
+    let defaults = defaults.into_iter().chain(context.worker.authority.as_ref().map(|_| ("SSL_CERT_DIR", trusted)));
     let own = job.variables.iter().filter(|variable| variable.category == Category::Env);
     let own = own.map(|variable| (variable.key.as_str(), variable.value.expose().to_owned()));
     let fixed = [
@@ -103,30 +111,5 @@ pub fn environment(context: &Context, mounts: &Mounts, temporary: &Path) -> BTre
         ("TERRACE_RUN_ID", job.run.to_string()),
         ("TERRACE_RUN_PHASE", job.phase.to_string()),
     ];
-    defaults.into_iter().chain(own).chain(fixed).map(|(key, value)| (key.to_owned(), value)).collect()
-}
-
-fn cli_config(context: &Context, mounts: &Mounts) -> String {
-    let api = json!(format!("{}/api/v2/", context.worker.server.base_url()));
-    let mut config = format!(
-        "host \"{HOST}\" {{\n  services = {{ \"tfe.v2\" = {api}, \"tfe.v2.1\" = {api}, \"state.v2\" = {api} }}\n}}\n\
-         credentials \"{HOST}\" {{\n  token = \"{}\"\n}}\n",
-        context.token.expose()
-    );
-    if let Some(mirror) = &mounts.providers {
-        let (path, mirrored) =
-            (json!(context.worker.sandbox.inside(mirror)), json!(mirrored_providers(&mirror.source)));
-        config += &format!(
-            "provider_installation {{\n  filesystem_mirror {{\n    path = {path}\n  }}\n  direct {{\n    exclude = {mirrored}\n  }}\n}}\n"
-        );
-    }
-    config
-}
-
-/// Both of the engines' mirror layouts begin `HOST/NAMESPACE/TYPE`. For these, no registry is asked.
-fn mirrored_providers(mirror: &Path) -> Vec<String> {
-    let directories = walkdir::WalkDir::new(mirror).follow_links(true).min_depth(3).max_depth(3).into_iter().flatten();
-    let addresses = directories.filter(|entry| entry.file_type().is_dir());
-    let addresses = addresses.filter_map(|entry| Some(entry.path().strip_prefix(mirror).ok()?.to_str()?.to_owned()));
-    addresses.filter(|address| !address.starts_with('.') && !address.contains("/.")).collect()
+    defaults.chain(own).chain(fixed).map(|(key, value)| (key.to_owned(), value)).collect()
 }

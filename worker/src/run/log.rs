@@ -108,8 +108,12 @@ struct Sender {
 
 impl Sender {
     async fn send(&mut self, bytes: Vec<u8>) {
-        for piece in bytes.chunks(READ_BYTES) {
-            let Some(lease) = &self.lease else { return };
+        let mut rest = bytes.as_slice();
+        while let (Some(lease), false) = (&self.lease, rest.is_empty()) {
+            // Whole lines, so that the server can read each piece as events.
+            let line_end = rest.iter().skip(READ_BYTES).position(|&byte| byte == b'\n');
+            let piece;
+            (piece, rest) = rest.split_at(line_end.map_or(rest.len(), |at| READ_BYTES + at + 1));
             if let Err(error) = lease.write_log(self.offset, piece.to_vec().into()).await {
                 tracing::warn!("The rest of a log is dropped: {error}");
                 self.lease = None;

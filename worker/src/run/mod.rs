@@ -2,9 +2,12 @@
 
 mod apply;
 mod backend;
+mod cli_config;
 mod command;
+mod describe;
 mod inputs;
 mod log;
+mod module_key;
 mod plan;
 mod supervision;
 
@@ -65,6 +68,8 @@ pub async fn perform(
     token: Secret,
 ) -> anyhow::Result<Report> {
     tracing::info!("Starting the {} of {}", job.phase, job.run);
+    let credentials =
+        job.module_key.iter().map(|key| &key.private_key).chain([&token]).map(|secret| secret.expose().to_owned());
     let journal = Journal {
         run: job.run,
         phase: job.phase,
@@ -76,7 +81,7 @@ pub async fn perform(
         working_directory: job.working_directory.clone(),
         log_offset: job.log_offset,
         log_limit: job.limits.log,
-        secrets: job.variables.iter().flat_map(Variable::secrets).chain([token.expose().to_owned()]).collect(),
+        secrets: job.variables.iter().flat_map(Variable::secrets).chain(credentials).collect(),
     };
     let deadline = Instant::now() + job.limits.time_for(job.phase);
     let mut context = Context { worker, lease, heartbeat, dir, job, token, journal, deadline };
@@ -95,7 +100,12 @@ pub async fn recover(worker: &Worker, lease: &Lease, heartbeat: &Heartbeat, dir:
     let Some(journal) = dir.journal()? else { return Ok(Report::Abandoned) };
     let pump = Pump::start(lease.clone(), dir, &journal);
     let mut result = Ok(Report::Abandoned);
-    for name in ["init", "plan", "show", apply::COMMAND].into_iter().filter(|name| dir.outcome(name).exists()) {
+    for name in ["init", "plan"]
+        .into_iter()
+        .chain(describe::COMMANDS)
+        .chain([apply::COMMAND])
+        .filter(|name| dir.outcome(name).exists())
+    {
         let outcome = supervision::rejoin(dir, name, heartbeat).await?;
         if name == apply::COMMAND {
             let stopped =
@@ -169,6 +179,7 @@ impl Context<'_> {
             backend::replace(self)?;
         }
         inputs::write(self)?;
+        module_key::write(self)?;
         let (worker, mounts) = (self.worker.clone(), inputs::Mounts::of(self));
         blocking(move || mounts.own().into_iter().try_for_each(|mount| worker.sandbox.hand_over(&mount.source)))
             .await?;

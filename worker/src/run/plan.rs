@@ -1,21 +1,18 @@
-//! `init`, `plan` and `show`, and the files that let any worker apply the result.
+//! `init` and `plan`, and the files that let any worker apply the result.
 
-use std::fs::{self, File};
-use std::io::{BufWriter, Read, Seek};
-use std::path::Path;
+use std::fs::File;
+use std::io::{Read, Seek};
 
-use anyhow::{Context as _, anyhow};
+use anyhow::Context as _;
 use cap_std::ambient_authority;
 use cap_std::fs::Dir;
-use serde::Serialize;
 use sha2::{Digest, Sha256};
-use terrace_model::mask::Masker;
-use terrace_model::plan::{Counts, PlanDocument};
 use terrace_model::wire::{Artifact, Hashes, Report, RunOptions};
 
 use super::command::Command;
+use super::describe::describe;
 use super::inputs::{self, Mounts};
-use super::{Context, open_regular, supervision};
+use super::{Context, module_key, open_regular};
 use crate::archive::Packer;
 use crate::blocking;
 use crate::engines::Installed;
@@ -30,7 +27,10 @@ pub async fn perform(context: &Context<'_>, engine: &Installed) -> anyhow::Resul
         engine.version,
         context.worker.config.name
     ))?;
-    Command::new(context, engine, "init", &["-input=false", "-no-color"]).expect(&[0]).await?;
+    let mut init = Command::new(context, engine, "init", &["-input=false", "-no-color"]);
+    init.environment.extend(module_key::environment(context));
+    init.expect(&[0]).await?;
+    module_key::remove(context)?;
 
     // The server holds the workspace's lock, and a plan that may never be applied needs none.
     let mut plan =
@@ -40,7 +40,7 @@ pub async fn perform(context: &Context<'_>, engine: &Installed) -> anyhow::Resul
     let has_changes = plan.expect(&[0, HAS_CHANGES]).await? == HAS_CHANGES;
 
     // No process of the plan is left, and `show` cannot write to these files, so what is shown is what is stored.
-    let is_appliable = has_changes && !job.plan_only;
+    let is_appliable = (has_changes || job.options.allow_empty_apply) && !job.plan_only;
     let storing = async { if is_appliable { store_plan(context).await.map(Some) } else { Ok(None) } };
     let (hashes, counts) = tokio::join!(storing, describe(context, engine, is_appliable));
     Ok(Report::Planned { engine_version: engine.version.to_string(), has_changes, counts: counts?, hashes: hashes? })
@@ -51,6 +51,7 @@ fn option_arguments(options: &RunOptions) -> Vec<String> {
         (options.destroy, "-destroy"),
         (options.refresh_only, "-refresh-only"),
         (options.skip_refresh, "-refresh=false"),
+        (options.generate_config, "-generate-config-out=zzz_terrace_generated.tf"),
     ];
     let modes = modes.into_iter().filter(|&(is_on, _)| is_on).map(|(_, flag)| flag.to_owned());
     let targets = options.targets.iter().map(|address| format!("-target={address}"));
@@ -73,40 +74,6 @@ async fn store_plan(context: &Context<'_>) -> anyhow::Result<Hashes> {
     .context("Cannot keep the plan")?;
     tokio::try_join!(context.lease.upload(Artifact::PlanFile, &plan), context.lease.upload(Artifact::Tree, &tree))?;
     Ok(hashes)
-}
-
-async fn describe(context: &Context<'_>, engine: &Installed, is_appliable: bool) -> anyhow::Result<Counts> {
-    let mut show = Command::new(context, engine, "show", &["-json"]);
-    show.arguments.push(show.mounts.plan_file(context));
-    let fresh = context.dir.path("shown");
-    fs::create_dir(&fresh)?;
-    context.worker.sandbox.hand_over(&fresh)?;
-    (show.mounts.tree.writable, show.mounts.plan.writable, show.mounts.scratch.source) = (false, false, fresh);
-    show.capture = Some(context.job.limits.plan.saturating_add(1));
-    show.expect(&[0]).await?;
-
-    let (mut secrets, dir, limits) = (context.journal.secrets.clone(), context.dir.clone(), context.job.limits);
-    let (json, summary, secrets, counts) = blocking(move || {
-        let (json, scratch) = (supervision::captured(&dir, "show")?, dir.path(""));
-        limits.plan().check(json.metadata()?.len())?;
-        // The parser's own message could quote a secret.
-        let document = PlanDocument::read(&json)
-            .map_err(|_| anyhow!("The engine's plan is in a form that Terrace cannot read."))?;
-        secrets.extend(document.secrets());
-        let summary = document.summary(&Masker::new(&secrets)?);
-        Ok((json, json_file(&scratch, &summary)?, json_file(&scratch, &secrets)?, document.counts()))
-    })
-    .await?;
-    let lease = context.lease;
-    let masks = async { if is_appliable { lease.upload(Artifact::Secrets, &secrets).await } else { Ok(()) } };
-    tokio::try_join!(lease.upload(Artifact::PlanJson, &json), lease.upload(Artifact::Summary, &summary), masks)?;
-    Ok(counts)
-}
-
-fn json_file(directory: &Path, value: &impl Serialize) -> anyhow::Result<File> {
-    let mut file = BufWriter::new(tempfile::tempfile_in(directory)?);
-    serde_json::to_writer(&mut file, value)?;
-    Ok(file.into_inner()?)
 }
 
 fn sha256(mut file: &File) -> std::io::Result<String> {

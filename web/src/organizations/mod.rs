@@ -1,20 +1,30 @@
-//! Choosing and creating organizations.
+//! Choosing and creating organizations, and their settings.
 
-use actix_web::web::{Path, Query, ServiceConfig};
+mod settings;
+
+use actix_web::web::{Query, ServiceConfig};
 use actix_web::{get, post, routes};
 use askama::Template;
 use serde::Deserialize;
-use terrace_server::access::actions::ReadOrganization;
-use terrace_server::organizations::{self, Organization};
+use terrace_server::organizations::{self, Changes, Organization};
 use terrace_server::platform::paging::PageRequest;
 
 use crate::failure::{Problem, Reply, html, redirect};
 use crate::frame::Frame;
-use crate::request::{Form, Visitor};
+use crate::request::{Form, Member, Visitor};
 use crate::view::{Pager, Paging};
 
 pub fn routes(config: &mut ServiceConfig) {
-    config.service((home, list, create, enter));
+    config.service((
+        home,
+        list,
+        create,
+        enter,
+        settings::show,
+        settings::save,
+        settings::change_token,
+        settings::delete,
+    ));
 }
 
 #[derive(Default, Deserialize)]
@@ -25,7 +35,7 @@ struct Fields {
 }
 
 #[derive(Template)]
-#[template(path = "organizations.html")]
+#[template(path = "organizations/list.html")]
 struct OrganizationsPage {
     frame: Frame,
     organizations: Vec<Organization>,
@@ -39,7 +49,7 @@ fn path(organization: &Organization) -> String {
 }
 
 async fn render(visitor: &Visitor, paging: &Paging, form: Fields, problem: Problem) -> Reply {
-    let page = organizations::list(&visitor.app, &visitor.own().await?, paging.of(50)).await?;
+    let page = organizations::list(&visitor.app, &visitor.own().await?, "", paging.of(50)).await?;
     let (frame, pager) = (visitor.frame("Organizations", None), Pager::new(&page, &[]));
     Ok(html(problem.status(), &OrganizationsPage { frame, organizations: page.items, pager, form, problem }))
 }
@@ -48,7 +58,7 @@ async fn render(visitor: &Visitor, paging: &Paging, form: Fields, problem: Probl
 #[get("/")]
 #[get("/app")]
 async fn home(visitor: Visitor) -> Reply {
-    let own = organizations::list(&visitor.app, &visitor.own().await?, PageRequest::new(None, Some(2))).await?;
+    let own = organizations::list(&visitor.app, &visitor.own().await?, "", PageRequest::new(None, Some(2))).await?;
     Ok(redirect(if let [only] = own.items.as_slice() { path(only) } else { "/app/organizations".to_owned() }))
 }
 
@@ -60,13 +70,14 @@ async fn list(visitor: Visitor, paging: Query<Paging>) -> Reply {
 
 #[post("/app/organizations")]
 async fn create(visitor: Visitor, paging: Query<Paging>, Form(form): Form<Fields>) -> Reply {
-    match organizations::create(&visitor.app, visitor.own().await?, &form.name, &form.email).await {
+    let named = Changes { name: Some(form.name.clone()), email: Some(form.email.clone()), ..Default::default() };
+    match organizations::create(&visitor.app, visitor.own().await?, named).await {
         Ok(organization) => Ok(redirect(path(&organization))),
         Err(error) => render(&visitor, &paging, form, Problem::of(error)?).await,
     }
 }
 
 #[get("/app/{organization}")]
-async fn enter(visitor: Visitor, name: Path<String>) -> Reply {
-    Ok(redirect(path(visitor.in_organization::<ReadOrganization>(&name).await?.organization())))
+async fn enter(member: Member) -> Reply {
+    Ok(redirect(path(member.permit.organization())))
 }

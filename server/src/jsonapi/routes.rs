@@ -1,0 +1,88 @@
+//! The table of routes. Both the router and the OpenAPI document are made from it, so they cannot differ.
+
+use std::collections::BTreeMap;
+
+use actix_web::http::Method;
+use actix_web::{FromRequest, Handler, Responder, Route, Scope, web};
+
+use super::openapi::{Described, Description};
+use crate::Error;
+
+#[derive(Default)]
+pub struct Routes {
+    pub(super) operations: Vec<Operation>,
+    topic: &'static str,
+}
+
+pub struct Operation {
+    pub(super) method: Method,
+    pub(super) path: String,
+    pub(super) topic: &'static str,
+    pub(super) summary: &'static str,
+    pub(super) filters: &'static [&'static str],
+    pub(super) includes: &'static [&'static str],
+    pub(super) relationships: &'static [&'static str],
+    pub(super) describe: fn(&mut Description),
+    route: Route,
+}
+
+macro_rules! methods {
+    ($($name:ident: $method:ident),*) => {
+        $(pub fn $name<H, A>(&mut self, path: &str, handler: H, summary: &'static str) -> &mut Operation
+        where
+            H: Handler<A, Output: Responder + Described + 'static>,
+            A: FromRequest + Described + 'static,
+        {
+            self.operations.push_mut(Operation {
+                method: Method::$method,
+                path: path.to_owned(),
+                topic: self.topic,
+                summary,
+                filters: &[],
+                includes: &[],
+                relationships: &[],
+                describe: <(A, H::Output)>::describe,
+                route: web::method(Method::$method).to(handler),
+            })
+        })*
+    };
+}
+
+impl Routes {
+    methods!(get: GET, post: POST, put: PUT, patch: PATCH, delete: DELETE);
+
+    pub fn about(mut self, topic: &'static str, declare: fn(&mut Self)) -> Self {
+        self.topic = topic;
+        declare(&mut self);
+        self
+    }
+
+    pub fn into_scope(self) -> Scope {
+        let mut by_path = BTreeMap::<_, Vec<_>>::new();
+        for operation in self.operations {
+            by_path.entry(operation.path).or_default().push(operation.route);
+        }
+        by_path.into_iter().fold(web::scope(super::BASE_PATH), |scope, (path, routes)| {
+            let resource = web::resource(path).default_service(web::to(async || Err::<String, _>(Error::NotFound)));
+            scope.service(routes.into_iter().fold(resource, actix_web::Resource::route))
+        })
+    }
+}
+
+impl Operation {
+    pub fn filtered(&mut self, parameters: &'static [&'static str]) -> &mut Self {
+        self.filters = parameters;
+        self
+    }
+
+    pub fn including(&mut self, names: &'static [&'static str]) -> &mut Self {
+        self.includes = names;
+        self
+    }
+
+    /// The relationships that its request may have.
+    pub fn relating(&mut self, names: &'static [&'static str]) -> &mut Self {
+        self.relationships = names;
+        self
+    }
+}

@@ -1,0 +1,147 @@
+use actix_web::web::{Data, Path};
+use chrono::{DateTime, Utc};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use terrace_model::engine::ExecutionMode;
+use terrace_model::id::ProjectId;
+
+use super::{Changes, Filter};
+use crate::access::actions::*;
+use crate::access::{Bearer, InOrganization, Permit, Powers};
+use crate::jsonapi::*;
+use crate::organizations::Organization;
+use crate::workspaces::input::{AutoDestroy, Overwrites};
+use crate::{App, Result, tags};
+
+const INCLUDES: &[&str] = &["effective_tag_bindings"];
+const FILTERS: &[&str] = &["q", "filter[names]", "filter[tagged][0][key]", "filter[tagged][0][value]", "sort"];
+
+pub fn routes(api: &mut Routes) {
+    api.get("/organizations/{organization}/projects", list, "Lists projects").filtered(FILTERS).including(INCLUDES);
+    api.post("/organizations/{organization}/projects", create, "Creates a project").relating(&["tag-bindings"]);
+    api.get("/projects/{id}", read, "Reads a project").including(INCLUDES);
+    api.patch("/projects/{id}", update, "Changes a project").relating(&["tag-bindings"]);
+    api.delete("/projects/{id}", delete, "Deletes an empty project");
+}
+
+shape! {
+    pub Project is "projects" from (project: &super::Project, organization: &Organization, powers: Powers) {
+        name: String = project.name,
+        description: String = project.description,
+        default_execution_mode: ExecutionMode = project.execution_mode.unwrap_or(organization.execution_mode),
+        setting_overwrites: ProjectOverwrites = ProjectOverwrites::of(project.execution_mode.is_some()),
+        created_at: DateTime<Utc> = project.created_at,
+        permissions: ProjectPermissions = ProjectPermissions::of(powers),
+    }
+
+    ProjectOverwrites from (has_own_mode: bool) {
+        default_execution_mode: bool = has_own_mode,
+        default_agent_pool: bool = has_own_mode,
+    }
+
+    ProjectPermissions from (powers: Powers) {
+        can_update: bool = powers.may::<UpdateProject>(),
+        can_destroy: bool = powers.may::<DeleteProject>(),
+        can_create_workspace: bool = powers.may::<CreateWorkspace>(),
+    }
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "kebab-case")]
+struct ProjectChanges {
+    name: Option<String>,
+    #[serde(deserialize_with = "nullable")]
+    description: Option<String>,
+    default_execution_mode: Option<ExecutionMode>,
+    setting_overwrites: Option<Overwrites>,
+    #[schemars(skip)]
+    auto_destroy_activity_duration: Option<AutoDestroy>,
+}
+
+async fn changes(app: &App, body: Body<ProjectChanges>, current: ExecutionMode) -> Result<Changes> {
+    let input = body.read(app).await?;
+    let (tags, given) = (tags::api::edits_in(&input)?, input.attributes);
+    let execution_mode =
+        given.setting_overwrites.unwrap_or_default().execution_mode(given.default_execution_mode, current);
+    Ok(Changes { name: given.name, description: given.description, execution_mode, tags })
+}
+
+pub fn present<A: InOrganization>(permit: &Permit<A>, project: &super::Project) -> Resource<Project> {
+    Resource::new(project.id, Project::of(project, permit.organization(), permit.powers()))
+        .with("organization", "organizations", &permit.organization().name)
+        .addressable()
+}
+
+async fn present_all<A: InOrganization>(
+    app: &App,
+    permit: &Permit<A>,
+    projects: &[super::Project],
+    query: &Query,
+) -> Result<Presented<Project>> {
+    let mut presented = Presented { resources: Vec::new(), included: Included::default() };
+    let tags = match query.includes(INCLUDES)?.has("effective_tag_bindings") {
+        true => Some(tags::Tags::of_projects(app, permit, projects).await?),
+        false => None,
+    };
+    for project in projects {
+        let resource = present(permit, project);
+        presented.resources.push(match &tags {
+            Some(tags) => {
+                tags::api::with_effective(resource, tags.on_project(project.id), false, &mut presented.included)
+            }
+            None => resource,
+        });
+    }
+    Ok(presented)
+}
+
+async fn list(
+    app: Data<App>,
+    Bearer(actor): Bearer,
+    name: Path<String>,
+    query: Query,
+    page: Paging,
+) -> Result<List<Project>> {
+    let permit = actor.permit_organization(&app, &name).await?;
+    let filter = Filter {
+        names: query.list("filter[names]")?,
+        search: query.owned("q"),
+        tags: tags::api::wanted_in(&query),
+        order: query.parsed("sort")?.unwrap_or_default(),
+    };
+    let page = super::list(&app, &permit, &filter, page.0).await?;
+    Ok(present_all(&app, &permit, &page.items, &query).await?.as_page(&page))
+}
+
+async fn create(
+    app: Data<App>,
+    Bearer(actor): Bearer,
+    name: Path<String>,
+    body: Body<ProjectChanges>,
+) -> Result<Created<Project>> {
+    let permit = actor.permit_organization::<ListWorkspaces>(&app, &name).await?;
+    let project =
+        super::create(&app, permit.also()?, changes(&app, body, permit.organization().execution_mode).await?).await?;
+    Ok(present(&permit, &project).created())
+}
+
+async fn read(app: Data<App>, Bearer(actor): Bearer, id: Path<ProjectId>, query: Query) -> Result<Document<Project>> {
+    let permit = actor.permit(&app, *id).await?;
+    present_all(&app, &permit, &[super::read(&app, &permit).await?], &query).await?.one()
+}
+
+async fn update(
+    app: Data<App>,
+    Bearer(actor): Bearer,
+    id: Path<ProjectId>,
+    body: Body<ProjectChanges>,
+) -> Result<Document<Project>> {
+    let permit = actor.permit(&app, *id).await?;
+    let current = super::read(&app, &permit).await?.execution_mode.unwrap_or(permit.organization().execution_mode);
+    let project = super::update(&app, permit.also()?, changes(&app, body, current).await?).await?;
+    Ok(present(&permit, &project).document())
+}
+
+async fn delete(app: Data<App>, Bearer(actor): Bearer, id: Path<ProjectId>) -> Result<NoContent> {
+    super::delete(&app, actor.permit(&app, *id).await?).await.map(|()| Empty)
+}

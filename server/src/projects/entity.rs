@@ -1,0 +1,32 @@
+use sea_orm::entity::prelude::*;
+use terrace_model::engine::ExecutionMode;
+use terrace_model::id::{OrganizationId, ProjectId};
+
+#[derive(Debug, Clone, DeriveEntityModel)]
+#[sea_orm(table_name = "projects")]
+pub struct Model {
+    #[sea_orm(primary_key, auto_increment = false)]
+    pub id: ProjectId,
+    pub organization_id: OrganizationId,
+    pub name: String,
+    pub description: String,
+    /// For its workspaces that name none. Without it, the organization's.
+    pub execution_mode: Option<ExecutionMode>,
+    pub created_at: DateTimeUtc,
+}
+
+crate::plain_entity!();
+
+impl Model {
+    pub(crate) fn blank(organization_id: OrganizationId) -> Self {
+        let (name, description, execution_mode) = Default::default();
+        Self {
+            id: ProjectId::generate(),
+            organization_id,
+            name,
+            description,
+            execution_mode,
+            created_at: crate::platform::db::now(),
+        }
+    }
+}

@@ -1,0 +1,92 @@
+//! Narrowing a list of runs.
+
+use sea_orm::sea_query::Expr;
+use sea_orm::{ColumnTrait, Condition, EntityTrait, QueryFilter, QuerySelect, QueryTrait};
+use strum::VariantArray;
+use terrace_model::lifecycle::Status;
+use terrace_model::text_enum;
+
+use super::{Column, Origin};
+use crate::configurations;
+use crate::platform::db::{containing, named, starting};
+
+text_enum! {
+    pub enum Operation { PlanAndApply, PlanOnly, SavePlan, RefreshOnly, Destroy, EmptyApply }
+}
+
+text_enum! {
+    pub enum Group { Final, NonFinal, Discardable }
+}
+
+/// A run must match every field that is set, and any member of a list.
+#[derive(Default)]
+pub struct Filter {
+    /// As text, because clients ask for statuses that Terrace never enters.
+    pub statuses: Vec<String>,
+    pub group: Option<Group>,
+    pub sources: Vec<String>,
+    pub operations: Vec<Operation>,
+    pub user: Option<String>,
+    pub commit: Option<String>,
+    /// In the message, the id, the starter's name or the commit.
+    pub search: Option<String>,
+}
+
+impl Filter {
+    pub(super) fn condition(&self) -> Condition {
+        let origins =
+            Origin::VARIANTS.iter().copied().filter(|origin| self.sources.iter().any(|one| one == origin.source()));
+        let operations =
+            self.operations.iter().map(|operation| operation.condition()).fold(Condition::any(), Condition::add);
+        let anywhere = |text: &String| {
+            let texts = [Column::Message, Column::Id, Column::StarterName].map(|column| containing(column, text));
+            texts.into_iter().fold(Condition::any().add(of_commit(text)), Condition::add)
+        };
+        Condition::all()
+            .add_option((!self.statuses.is_empty()).then(|| Column::Status.is_in(&self.statuses)))
+            .add_option(self.group.map(|group| Column::Status.is_in(group.statuses())))
+            .add_option((!self.sources.is_empty()).then(|| Column::Origin.is_in(origins)))
+            .add_option((!self.operations.is_empty()).then_some(operations))
+            .add_option(self.user.as_ref().map(|name| named(Column::StarterName, name)))
+            .add_option(self.commit.as_deref().map(of_commit))
+            .add_option(self.search.as_ref().map(anywhere))
+    }
+}
+
+fn of_commit(start: &str) -> Expr {
+    use configurations::entity::{Column as Configuration, Entity};
+    let matching =
+        Entity::find().select_only().column(Configuration::Id).filter(starting(Expr::cust("git ->> 'sha'"), start));
+    Column::ConfigurationId
+        .in_subquery(matching.filter(Expr::cust("configurations.workspace_id = runs.workspace_id")).into_query())
+}
+
+impl Group {
+    fn statuses(self) -> impl Iterator<Item = Status> {
+        Status::VARIANTS.iter().copied().filter(move |status| match self {
+            Self::Final => status.is_final(),
+            Self::NonFinal => !status.is_final(),
+            Self::Discardable => {
+                matches!(status, Status::Fetching | Status::Pending | Status::Planned | Status::PlannedAndSaved)
+            }
+        })
+    }
+}
+
+impl Operation {
+    fn condition(self) -> Condition {
+        // PostgreSQL reads a JSON boolean as `true`, and SQLite as 1.
+        let option = |name| Expr::cust(format!("CAST(options ->> '{name}' AS TEXT) IN ('true', '1')"));
+        Condition::any().add(match self {
+            Self::PlanOnly => Column::PlanOnly.eq(true),
+            Self::SavePlan => Column::SavePlan.eq(true),
+            Self::RefreshOnly => option("refresh_only"),
+            Self::Destroy => option("destroy"),
+            Self::EmptyApply => option("allow_empty_apply"),
+            Self::PlanAndApply => {
+                let others = Self::VARIANTS.iter().filter(|&&other| other != self).map(|other| other.condition());
+                return others.fold(Condition::any(), Condition::add).not();
+            }
+        })
+    }
+}

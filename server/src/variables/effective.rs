@@ -1,0 +1,82 @@
+//! The variables that a workspace's runs get: its own and its sets', one for each name.
+
+use std::collections::BTreeMap;
+
+use sea_orm::{ColumnTrait, Condition, ConnectionTrait, EntityTrait, QueryFilter};
+use terrace_model::precedence::Source;
+use terrace_model::variable::{Category, Variable};
+
+use super::entity::{Column, Entity, Model};
+use super::{Shown, open, sets, show};
+use crate::access::Permit;
+use crate::access::actions::ListVariables;
+use crate::platform::db::Tx;
+use crate::workspaces::Workspace;
+use crate::{App, Result};
+
+pub struct Candidate {
+    pub source: Source,
+    pub variable: Shown,
+}
+
+/// All that have one name.
+pub struct Contest {
+    pub winner: Candidate,
+    pub losers: Vec<Candidate>,
+}
+
+pub async fn list(app: &App, permit: &Permit<ListVariables>) -> Result<Vec<Contest>> {
+    let rows = candidates(app.db.reader(), permit.workspace()).await?;
+    let shown = rows.into_iter().map(|(source, row)| Ok((source, show(app, row)?))).collect::<Result<_>>()?;
+    let contest = |ranked: Vec<(Source, Shown)>| {
+        let mut ranked = ranked.into_iter().map(|(source, variable)| Candidate { source, variable });
+        Some(Contest { winner: ranked.next()?, losers: ranked.collect() })
+    };
+    Ok(by_name(shown, |variable| (variable.category, &variable.key)).filter_map(contest).collect())
+}
+
+/// Every variable with its value, for a plan that is starting.
+pub(crate) async fn snapshot(
+    app: &App,
+    tx: &Tx,
+    workspace: &Workspace,
+    of_run: Vec<Variable>,
+) -> Result<Vec<Variable>> {
+    let stored = candidates(tx.db(), workspace).await?.into_iter().map(|(source, row)| Ok((source, open(app, &row)?)));
+    let all = stored.chain(of_run.into_iter().map(|variable| Ok((Source::Run, variable)))).collect::<Result<_>>()?;
+    let winner = |ranked: Vec<(Source, Variable)>| {
+        let replaces_a_secret = ranked.iter().any(|(_, variable)| variable.sensitive);
+        let (source, variable) = ranked.into_iter().next()?;
+        // A run's own variable has no way to say that it is sensitive.
+        Some(Variable { sensitive: variable.sensitive || source == Source::Run && replaces_a_secret, ..variable })
+    };
+    Ok(by_name(all, |variable| (variable.category, &variable.key)).filter_map(winner).collect())
+}
+
+/// Groups those of one name, each group with its winner first.
+fn by_name<T>(
+    mut all: Vec<(Source, T)>,
+    name: fn(&T) -> (Category, &String),
+) -> impl Iterator<Item = Vec<(Source, T)>> {
+    // Of two that a run gives, the later wins.
+    all.reverse();
+    all.sort_by(|a, b| a.0.cmp(&b.0));
+    let mut groups = BTreeMap::<_, Vec<_>>::new();
+    for candidate in all {
+        let (category, key) = name(&candidate.1);
+        groups.entry((category, key.clone())).or_default().push(candidate);
+    }
+    groups.into_values()
+}
+
+async fn candidates(db: &impl ConnectionTrait, workspace: &Workspace) -> Result<Vec<(Source, Model)>> {
+    let sets = sets::uses::applying(db, workspace).await?;
+    let holders = Condition::any()
+        .add(Column::WorkspaceId.eq(workspace.id))
+        .add(Column::SetId.is_in(sets.iter().map(|(set, _)| set.id)));
+    let source = |row: &Model| match sets.iter().find(|(set, _)| Some(set.id) == row.set_id) {
+        Some((_, standing)) => Source::Set(standing.clone()),
+        None => Source::Workspace,
+    };
+    Ok(Entity::find().filter(holders).all(db).await?.into_iter().map(|row| (source(&row), row)).collect())
+}

@@ -1,0 +1,92 @@
+//! The two places where variables are kept, reached only through a permit.
+
+use sea_orm::{ColumnTrait, EntityTrait, QueryFilter, QueryOrder, Select};
+use serde_json::Value;
+use terrace_model::id::{OrganizationId, VariableSetId, WorkspaceId};
+
+use super::entity::{Column, Entity};
+use crate::access::actions::{ListVariables, ReadVariableSet, UpdateVariableSet, WriteVariables};
+use crate::access::{Actor, Permit};
+use crate::platform::db::Tx;
+use crate::{Error, Result, audit, workspaces};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Holder {
+    Workspace(WorkspaceId),
+    Set(VariableSetId),
+}
+
+/// Proof that an actor may read the variables of one workspace or set.
+#[derive(Clone)]
+pub struct Shelf {
+    holder: Holder,
+    organization: OrganizationId,
+    actor: Actor,
+    may_write: bool,
+}
+
+/// Proof that they may change them too.
+pub struct WritableShelf(Shelf);
+
+impl From<&Permit<ListVariables>> for Shelf {
+    fn from(permit: &Permit<ListVariables>) -> Self {
+        let (holder, may_write) = (Holder::Workspace(permit.target()), permit.may::<WriteVariables>());
+        Self { holder, organization: permit.organization().id, actor: permit.actor().clone(), may_write }
+    }
+}
+
+impl From<&Permit<ReadVariableSet>> for Shelf {
+    fn from(permit: &Permit<ReadVariableSet>) -> Self {
+        let (holder, may_write) = (Holder::Set(permit.target()), permit.may::<UpdateVariableSet>());
+        Self { holder, organization: permit.organization().id, actor: permit.actor().clone(), may_write }
+    }
+}
+
+impl Shelf {
+    pub fn writable(&self) -> Result<WritableShelf> {
+        self.may_write.then(|| WritableShelf(self.clone())).ok_or(Error::Forbidden)
+    }
+
+    pub(super) fn holder(&self) -> Holder {
+        self.holder
+    }
+
+    pub(super) fn rows(&self) -> Select<Entity> {
+        let own = match self.holder {
+            Holder::Workspace(id) => Column::WorkspaceId.eq(id),
+            Holder::Set(id) => Column::SetId.eq(id),
+        };
+        Entity::find().filter(own).order_by_desc(Column::Category).order_by_asc(Column::Key)
+    }
+}
+
+impl std::ops::Deref for WritableShelf {
+    type Target = Shelf;
+
+    fn deref(&self) -> &Shelf {
+        &self.0
+    }
+}
+
+impl WritableShelf {
+    /// Keeps other writers off all of its variables.
+    pub(super) async fn lock(&self, tx: &Tx) -> Result<()> {
+        match self.holder {
+            Holder::Workspace(id) => workspaces::lock(tx, id).await.map(drop),
+            Holder::Set(id) => tx.lock(super::sets::entity::Entity::find_by_id(id)).await.map(drop),
+        }
+    }
+
+    pub(super) async fn record(&self, tx: &Tx, action: &str, details: Value) -> Result<()> {
+        audit::record_event(tx, &self.actor, Some(self.organization), action, self.holder, details).await
+    }
+}
+
+impl std::fmt::Display for Holder {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Workspace(id) => id.fmt(f),
+            Self::Set(id) => id.fmt(f),
+        }
+    }
+}

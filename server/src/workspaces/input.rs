@@ -1,0 +1,140 @@
+//! A workspace's settings as the API takes them.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Deserializer, de};
+use terrace_model::engine::{Engine, ExecutionMode};
+use terrace_model::secret::Secret;
+
+use super::{Changes, RemoteChanges, Sharing};
+use crate::jsonapi::{Input, nullable};
+use crate::{Error, Result, tags};
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "kebab-case")]
+pub struct WorkspaceChanges {
+    name: Option<String>,
+    #[serde(deserialize_with = "nullable")]
+    description: Option<String>,
+    engine: Option<Engine>,
+    /// `latest`, a version or a constraint.
+    #[serde(deserialize_with = "nullable")]
+    terraform_version: Option<String>,
+    #[serde(deserialize_with = "nullable")]
+    working_directory: Option<String>,
+    auto_apply: Option<bool>,
+    queue_all_runs: Option<bool>,
+    allow_destroy_plan: Option<bool>,
+    structured_run_output_enabled: Option<bool>,
+    execution_mode: Option<ExecutionMode>,
+    /// The older way to say `execution-mode`.
+    operations: Option<bool>,
+    setting_overwrites: Option<Overwrites>,
+    global_remote_state: Option<bool>,
+    project_remote_state: Option<bool>,
+    source_name: Option<String>,
+    source_url: Option<String>,
+    /// Null disconnects the repository.
+    #[serde(deserialize_with = "nullable")]
+    vcs_repo: Option<Option<VcsRepoChanges>>,
+    #[schemars(skip)]
+    auto_destroy_at: Option<AutoDestroy>,
+    #[schemars(skip)]
+    auto_destroy_activity_duration: Option<AutoDestroy>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "kebab-case")]
+struct VcsRepoChanges {
+    /// A git URL.
+    identifier: Option<String>,
+    #[serde(deserialize_with = "nullable")]
+    branch: Option<String>,
+    ingress_submodules: Option<bool>,
+    #[serde(deserialize_with = "nullable")]
+    username: Option<String>,
+    #[serde(deserialize_with = "nullable")]
+    token: Option<Secret>,
+    ssh_private_key: Option<Secret>,
+    ssh_host_keys: Option<String>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "kebab-case")]
+pub struct Overwrites {
+    /// False inherits the mode.
+    #[serde(alias = "default-execution-mode")]
+    execution_mode: Option<bool>,
+}
+
+impl Overwrites {
+    pub fn execution_mode(
+        &self,
+        given: Option<ExecutionMode>,
+        current: ExecutionMode,
+    ) -> Option<Option<ExecutionMode>> {
+        match self.execution_mode {
+            Some(false) => Some(None),
+            Some(true) => Some(given.or(Some(current))),
+            None => given.map(Some),
+        }
+    }
+}
+
+/// Refused, unlike other settings that Terrace lacks: whoever sets it counts on resources going away.
+pub enum AutoDestroy {}
+
+impl<'de> Deserialize<'de> for AutoDestroy {
+    fn deserialize<D: Deserializer<'de>>(_: D) -> Result<Self, D::Error> {
+        Err(de::Error::custom("Terrace does not destroy on a schedule"))
+    }
+}
+
+/// `mode` and `sharing` are those that hold now.
+pub fn changes(input: Input<WorkspaceChanges>, mode: ExecutionMode, sharing: Sharing) -> Result<Changes> {
+    let (project, tags, given) = (input.related("project")?, tags::api::edits_in(&input)?, input.attributes);
+    let remote = |repo: VcsRepoChanges| RemoteChanges {
+        url: repo.identifier,
+        branch: repo.branch,
+        submodules: repo.ingress_submodules,
+        username: repo.username,
+        token: repo.token,
+        ssh_private_key: repo.ssh_private_key,
+        ssh_host_keys: repo.ssh_host_keys,
+    };
+    let older = given.operations.map(|is_on| if is_on { ExecutionMode::Remote } else { ExecutionMode::Local });
+    Ok(Changes {
+        name: given.name,
+        description: given.description,
+        engine: given.engine,
+        engine_version: given.terraform_version,
+        working_directory: given.working_directory,
+        auto_apply: given.auto_apply,
+        queue_all_runs: given.queue_all_runs,
+        execution_mode: given
+            .setting_overwrites
+            .unwrap_or_default()
+            .execution_mode(given.execution_mode.or(older), mode),
+        allow_destroy: given.allow_destroy_plan,
+        structured_output: given.structured_run_output_enabled,
+        sharing: new_sharing(given.global_remote_state, given.project_remote_state, sharing)?,
+        source_name: given.source_name,
+        source_url: given.source_url,
+        remote: given.vcs_repo.map(|repo| repo.map(remote)),
+        project,
+        tags,
+        ..Default::default()
+    })
+}
+
+fn new_sharing(global: Option<bool>, project: Option<bool>, now: Sharing) -> Result<Option<Sharing>> {
+    Ok(match (global, project, now) {
+        (Some(true), Some(true), _) => {
+            let message = "Project remote state cannot be enabled when global remote state sharing is enabled.";
+            return Err(Error::invalid("project-remote-state", message));
+        }
+        (Some(true), ..) => Some(Sharing::Organization),
+        (_, Some(true), _) => Some(Sharing::Project),
+        (Some(false), _, Sharing::Organization) | (_, Some(false), Sharing::Project) => Some(Sharing::Named),
+        _ => None,
+    })
+}

@@ -1,0 +1,109 @@
+//! Finding workspaces.
+
+use sea_orm::sea_query::{Expr, NullOrdering};
+use sea_orm::{ColumnTrait, EntityTrait, QueryFilter, QueryOrder, QueryTrait, Select};
+use terrace_model::id::{ProjectId, WorkspaceId};
+
+use super::{Column, Entity, Workspace, within};
+use crate::access::actions::ListWorkspaces;
+use crate::access::{InOrganization, Permit};
+use crate::platform::db::{containing, lower, matching};
+use crate::platform::paging::{Page, PageRequest};
+use crate::tags::Wanted;
+use crate::{App, Error, Result};
+
+/// A workspace must match all that is set.
+#[derive(Default)]
+pub struct Filter {
+    pub search: String,
+    /// A name in which `*` stands for anything.
+    pub pattern: Option<String>,
+    pub project: Option<ProjectId>,
+    pub tags: Vec<Wanted>,
+    pub without_tags: Vec<Wanted>,
+    pub run_statuses: Vec<String>,
+    pub order: Order,
+}
+
+#[derive(Default, Clone, Copy, strum::EnumString)]
+pub enum Order {
+    #[default]
+    #[strum(serialize = "name")]
+    Name,
+    #[strum(serialize = "-name")]
+    NameDescending,
+    #[strum(serialize = "current-run.created-at", serialize = "latest-change-at")]
+    OldestRun,
+    #[strum(serialize = "-current-run.created-at", serialize = "-latest-change-at")]
+    NewestRun,
+}
+
+fn of_current_run(column: &str) -> Expr {
+    Expr::cust(format!("(SELECT runs.{column} FROM runs WHERE runs.id = coalesce(active_run_id, latest_run_id))"))
+}
+
+impl Filter {
+    fn narrow(&self, select: Select<Entity>) -> Select<Entity> {
+        let select = select
+            .apply_if(Some(self.search.trim()).filter(|text| !text.is_empty()), |all, text| {
+                all.filter(containing(Column::Name, text))
+            })
+            .apply_if(self.pattern.as_ref(), |all, pattern| all.filter(matching(Column::Name, pattern)))
+            .apply_if(self.project, |all, project| all.filter(Column::ProjectId.eq(project)))
+            .apply_if(Some(&self.run_statuses).filter(|any| !any.is_empty()), |all, any| {
+                all.filter(sea_orm::ExprTrait::is_in(of_current_run("status"), any))
+            });
+        let tags = self.tags.iter().map(Wanted::on_workspace);
+        tags.chain(self.without_tags.iter().map(|tag| tag.on_workspace().not())).fold(select, QueryFilter::filter)
+    }
+}
+
+pub async fn list(
+    app: &App,
+    permit: &Permit<ListWorkspaces>,
+    filter: &Filter,
+    page: PageRequest,
+) -> Result<Page<Workspace>> {
+    let found = filter.narrow(within(permit.target()));
+    let by_run = |order| found.clone().order_by_with_nulls(of_current_run("created_at"), order, NullOrdering::Last);
+    let ordered = match filter.order {
+        Order::Name => found.order_by_asc(lower(Column::Name)),
+        Order::NameDescending => found.order_by_desc(lower(Column::Name)),
+        Order::OldestRun => by_run(sea_orm::Order::Asc).order_by_asc(lower(Column::Name)),
+        Order::NewestRun => by_run(sea_orm::Order::Desc).order_by_asc(lower(Column::Name)),
+    };
+    page.fetch(app.db.reader(), ordered).await
+}
+
+/// The workspaces of things that the permit led to, by name.
+pub async fn by_ids<A: InOrganization>(
+    app: &App,
+    permit: &Permit<A>,
+    ids: impl IntoIterator<Item = WorkspaceId>,
+) -> Result<Vec<Workspace>> {
+    let found = within(permit.organization().id).filter(Column::Id.is_in(ids));
+    Ok(found.order_by_asc(lower(Column::Name)).all(app.db.reader()).await?)
+}
+
+/// Reads names as a person types them, with commas, spaces or lines between.
+pub async fn ids_named<A: InOrganization>(
+    app: &App,
+    permit: &Permit<A>,
+    field: &'static str,
+    text: &str,
+) -> Result<Vec<WorkspaceId>> {
+    let text = terrace_model::names::paragraph(field, text, 50_000)?.to_lowercase();
+    let names: Vec<_> = text.split(|c: char| c == ',' || c.is_whitespace()).filter(|name| !name.is_empty()).collect();
+    let named = Entity::find().filter(Column::OrganizationId.eq(permit.organization().id));
+    let found = named
+        .filter(sea_orm::ExprTrait::is_in(lower(Column::Name), names.iter().copied()))
+        .all(app.db.reader())
+        .await?;
+    let id_of = |name: &&str| {
+        let workspace = found.iter().find(|workspace| workspace.name.eq_ignore_ascii_case(name));
+        workspace
+            .map(|workspace| workspace.id)
+            .ok_or_else(|| Error::invalid(field, format!("There is no workspace named {name}.")))
+    };
+    names.iter().map(id_of).collect()
+}

@@ -1,0 +1,92 @@
+//! Whose runs may read a workspace's outputs with `terraform_remote_state`.
+
+use std::collections::BTreeSet;
+
+use sea_orm::{ColumnTrait, EntityTrait, QueryFilter, QueryOrder, QuerySelect, QueryTrait, Select};
+use serde_json::json;
+use terrace_model::id::WorkspaceId;
+
+use super::{Column, Entity, Sharing, Workspace, within};
+use crate::access::actions::ListConsumers;
+use crate::access::{Actor, Permit};
+use crate::platform::db::{Tx, lower};
+use crate::platform::paging::{Page, PageRequest};
+use crate::{App, Result, audit};
+
+pub(crate) mod entity {
+    use sea_orm::entity::prelude::*;
+    use terrace_model::id::WorkspaceId;
+
+    #[derive(Debug, Clone, DeriveEntityModel)]
+    #[sea_orm(table_name = "state_consumers")]
+    pub struct Model {
+        #[sea_orm(primary_key, auto_increment = false)]
+        pub workspace_id: WorkspaceId,
+        #[sea_orm(primary_key, auto_increment = false)]
+        pub consumer_id: WorkspaceId,
+    }
+
+    crate::plain_entity!();
+}
+
+/// A change to the consumers that are named.
+pub enum Edit {
+    Add(Vec<WorkspaceId>),
+    Remove(Vec<WorkspaceId>),
+    Replace(Vec<WorkspaceId>),
+}
+
+/// The one statement of the rule, for both the list and its enforcement.
+fn consumers(workspace: &Workspace, sharing: Sharing) -> Select<Entity> {
+    let others = within(workspace.organization_id).filter(Column::Id.ne(workspace.id));
+    let others = match sharing {
+        Sharing::Organization => others,
+        Sharing::Project => others.filter(Column::ProjectId.eq(workspace.project_id)),
+        Sharing::Named => {
+            let named = entity::Entity::find().filter(entity::Column::WorkspaceId.eq(workspace.id));
+            others.filter(Column::Id.in_subquery(named.select_only().column(entity::Column::ConsumerId).into_query()))
+        }
+    };
+    others.order_by_asc(lower(Column::Name))
+}
+
+pub(crate) async fn is_shared(app: &App, workspace: &Workspace, with: WorkspaceId) -> Result<bool> {
+    Ok(consumers(workspace, workspace.sharing).filter(Column::Id.eq(with)).one(app.db.reader()).await?.is_some())
+}
+
+/// Those that may read now.
+pub async fn list(app: &App, permit: &Permit<ListConsumers>, page: PageRequest) -> Result<Page<Workspace>> {
+    page.fetch(app.db.reader(), consumers(permit.workspace(), permit.workspace().sharing)).await
+}
+
+/// Those that are named, whether or not the names now decide.
+pub async fn named(app: &App, permit: &Permit<ListConsumers>) -> Result<Vec<Workspace>> {
+    Ok(consumers(permit.workspace(), Sharing::Named).all(app.db.reader()).await?)
+}
+
+/// The caller holds the workspace's row.
+pub(super) async fn edit(tx: &Tx, actor: &Actor, workspace: &Workspace, edit: Option<Edit>) -> Result<()> {
+    let Some(edit) = edit else { return Ok(()) };
+    let (Edit::Add(ids) | Edit::Remove(ids) | Edit::Replace(ids)) = &edit;
+    super::require_in(tx, workspace.organization_id, "data", ids).await?;
+    let rows = entity::Entity::find().filter(entity::Column::WorkspaceId.eq(workspace.id)).all(tx.db()).await?;
+    let (before, given): (BTreeSet<_>, _) =
+        (rows.iter().map(|row| row.consumer_id).collect(), ids.iter().copied().collect());
+    let after = match edit {
+        Edit::Add(_) => &before | &given,
+        Edit::Remove(_) => &before - &given,
+        Edit::Replace(_) => given,
+    };
+    let (added, removed) = (&after - &before, &before - &after);
+    for &consumer_id in &added {
+        tx.insert(&entity::Model { workspace_id: workspace.id, consumer_id }).await?;
+    }
+    for &consumer in &removed {
+        entity::Entity::delete_by_id((workspace.id, consumer)).exec(tx.db()).await?;
+    }
+    if after == before {
+        return Ok(());
+    }
+    let details = json!({"added": added, "removed": removed});
+    audit::record_event(tx, actor, Some(workspace.organization_id), "workspace.share", workspace.id, details).await
+}

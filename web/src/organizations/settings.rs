@@ -1,0 +1,111 @@
+use actix_web::{HttpRequest, get, post};
+use askama::Template;
+use serde::Deserialize;
+use terrace_model::engine::{Engine, ExecutionMode};
+use terrace_model::secret::Secret;
+use terrace_server::accounts::organization_token;
+use terrace_server::accounts::token::Token;
+use terrace_server::organizations::{self, Changes};
+
+use crate::accounts::tokens::expiry_after;
+use crate::failure::{Problem, Reply, html, redirect};
+use crate::frame::Frame;
+use crate::request::{Form, Member};
+use crate::view;
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Fields {
+    name: String,
+    email: String,
+    mode: ExecutionMode,
+    engine: Engine,
+}
+
+#[derive(Template)]
+#[template(path = "organizations/settings.html")]
+struct SettingsPage {
+    frame: Frame,
+    form: Fields,
+    problem: Problem,
+    token: Option<Token>,
+    created: Option<Secret>,
+    saved: bool,
+}
+
+impl SettingsPage {
+    async fn of(member: &Member) -> Reply<Self> {
+        let own = member.permit.organization();
+        Ok(Self {
+            frame: member.frame("settings", "Settings"),
+            form: Fields {
+                name: own.name.clone(),
+                email: own.email.clone(),
+                mode: own.execution_mode,
+                engine: own.engine,
+            },
+            problem: Problem::default(),
+            token: organization_token::read(member.app(), &member.permit.also()?).await?,
+            created: None,
+            saved: false,
+        })
+    }
+
+    fn reply(self) -> Reply {
+        Ok(html(self.problem.status(), &self))
+    }
+}
+
+#[get("/app/{organization}/settings")]
+pub async fn show(member: Member, request: HttpRequest) -> Reply {
+    SettingsPage { saved: request.query_string() == "saved", ..SettingsPage::of(&member).await? }.reply()
+}
+
+#[post("/app/{organization}/settings")]
+pub async fn save(member: Member, Form(form): Form<Fields>) -> Reply {
+    let changes = Changes {
+        name: Some(form.name.clone()),
+        email: Some(form.email.clone()),
+        default_execution_mode: Some(form.mode),
+        default_engine: Some(form.engine),
+    };
+    match organizations::update(member.app(), member.permit.also()?, changes).await {
+        Ok(saved) => Ok(redirect(format!("/app/{}/settings?saved", saved.name))),
+        Err(error) => SettingsPage { form, problem: Problem::of(error)?, ..SettingsPage::of(&member).await? }.reply(),
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct TokenFields {
+    revoke: bool,
+    days: Option<u16>,
+}
+
+#[post("/app/{organization}/token")]
+pub async fn change_token(member: Member, Form(form): Form<TokenFields>) -> Reply {
+    if form.revoke {
+        organization_token::revoke(member.app(), member.permit.also()?).await?;
+        return Ok(redirect(member.path("/settings")));
+    }
+    let (_, secret) = organization_token::replace(member.app(), member.permit.also()?, expiry_after(form.days)).await?;
+    SettingsPage { created: Some(secret), ..SettingsPage::of(&member).await? }.reply()
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct DeleteFields {
+    confirmation: String,
+}
+
+#[post("/app/{organization}/delete")]
+pub async fn delete(member: Member, Form(form): Form<DeleteFields>) -> Reply {
+    let deleting = async {
+        Problem::unless_named(&form.confirmation, &member.permit.organization().name)?;
+        organizations::delete(member.app(), member.permit.also()?).await
+    };
+    match deleting.await {
+        Ok(()) => Ok(redirect("/app/organizations")),
+        Err(error) => SettingsPage { problem: Problem::of(error)?, ..SettingsPage::of(&member).await? }.reply(),
+    }
+}
