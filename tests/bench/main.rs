@@ -6,6 +6,8 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod remote;
+
 use std::time::{Duration, Instant};
 
 use support::process::{Process, command};
@@ -17,7 +19,13 @@ const MB: f64 = 1e6;
 
 fn main() {
     let asked: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
-    for (name, benchmark) in [("plans", plans as fn(bool)), ("idle", idle), ("backup", backup)] {
+    for (name, benchmark) in [
+        ("plans", plans as fn(bool)),
+        ("cli", remote::commands),
+        ("state", remote::large_state),
+        ("idle", idle),
+        ("backup", backup),
+    ] {
         if asked.is_empty() || asked.iter().any(|one| one == name) {
             [false, true].into_iter().for_each(benchmark);
         }

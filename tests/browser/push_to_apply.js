@@ -11,7 +11,7 @@ await inBrowser(async (page) => {
   await follow(page, "New workspace");
   await page.getByLabel("Name", { exact: true }).fill("greeter");
   await page.getByLabel("Repository URL").fill(facts.repository);
-  await page.getByLabel("Engine").selectOption(facts.engine);
+  await page.getByLabel("Engine", { exact: true }).selectOption(facts.engine);
   await press(page, "Create workspace");
   await sees(page, "No runs yet");
 
@@ -49,7 +49,7 @@ await inBrowser(async (page) => {
   await sees(page.locator("#run-status"), "Applied");
   assert.equal(loads, before, "the apply ends without a reload");
   assert.equal(await log.getByText("(local-exec): first half").count(), 1);
-  await sees(page.locator("#facts"), "Looks right");
+  await sees(page.locator("#timeline"), "Looks right");
 
   await follow(page, "See the outputs");
   await sees(page.locator("#outputs"), "hello, world");

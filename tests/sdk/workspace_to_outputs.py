@@ -23,7 +23,7 @@ configuration = client.configuration_versions.create(
     workspace.id, models.ConfigurationVersionCreateOptions(auto_queue_runs=False)
 )
 client.configuration_versions.upload(configuration.upload_url, directory)
-run = client.runs.create(models.RunCreateOptions(workspace=workspace, configuration_version=configuration))
+run = client.runs.create(models.RunCreateOptions(workspace=models.Workspace(id=workspace.id)))
 wait_for(run.id, "planned")
 client.runs.apply(run.id, models.RunApplyOptions(comment="Looks right"))
 wait_for(run.id, "applied")

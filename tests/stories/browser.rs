@@ -35,7 +35,7 @@ fn every_page_works_fits_a_phone_and_is_accessible() {
     shop.variable(json!({"key": "AWS_SECRET_ACCESS_KEY", "value": "canary-key", "category": "env", "sensitive": true, "apply-only": true}));
     let applied = shop.run_with(json!({"message": "Create the shop", "auto-apply": true})).reaches("applied");
     let waiting = shop.set("release", "2").run_with(json!({"message": "Roll out release 2"})).reaches("planned");
-    shop.run();
+    let queued = shop.run();
     let failed = site.workspace("billing").upload(&workload("provisioner-fails")).apply().reaches("errored");
     site.workspace("empty");
     let (_, lost) = slow::paused(&site);
@@ -44,6 +44,6 @@ fn every_page_works_fits_a_phone_and_is_accessible() {
     browse(
         &site,
         "tour.js",
-        json!({"runs": {"applied": applied.page, "waiting": waiting.page, "failed": failed.page, "lost": lost.page}}),
+        json!({"runs": {"applied": applied.page, "waiting": waiting.page, "failed": failed.page, "lost": lost.page, "queued": queued.page}, "key": gitea::make_key(site.path("key")).0}),
     );
 }

@@ -87,7 +87,8 @@ impl<'a> Queue<'a> {
         let is_fetching = configuration.status == configurations::entity::Status::Fetching;
         let progress = if is_fetching { Progress::FETCHING } else { Progress::PENDING };
         let plan_only = new.plan_only || configuration.speculative;
-        let save_plan = !plan_only && (new.save_plan || configuration.provisional);
+        let is_on_trial = configuration.provisional && self.workspace.configuration_id != Some(configuration.id);
+        let save_plan = !plan_only && (new.save_plan || is_on_trial);
         let takes_a_turn = !plan_only && !save_plan;
         workspaces::refuse_if_local(self.tx.db(), &self.workspace).await?;
         self.workspace.run_count += 1;

@@ -14,7 +14,7 @@ use crate::access::actions::{ConfirmRun, StartRun};
 use crate::configurations::Configuration;
 use crate::configurations::entity::{Column, Entity, Status};
 use crate::platform::db::Require;
-use crate::{App, Error, Result, jobs};
+use crate::{App, Error, Result, jobs, workspaces};
 
 pub struct NewRun {
     pub origin: Origin,
@@ -42,6 +42,7 @@ pub async fn start(app: &App, permit: Permit<StartRun>, new: NewRun) -> Result<R
         return Err(Error::Forbidden);
     }
     let mut queue = Queue::open(app, permit.target()).await?;
+    workspaces::refuse_if_local(queue.tx.db(), &queue.workspace).await?;
     if new.options.destroy && !queue.workspace.allow_destroy {
         return Err(Error::invalid(
             "is-destroy",

@@ -11,7 +11,7 @@ use crate::{App, Result};
 
 pub fn routes(api: &mut Routes) {
     api.get("/workspaces/{id}/current-state-version-outputs", current, "Lists the current outputs");
-    api.get("/state-versions/{id}/outputs", list, "Lists a version's outputs");
+    api.get("/state-versions/{id}/outputs", list, "Lists a version's outputs, even the sensitive ones");
     api.get("/state-version-outputs/{id}", reveal, "Reads an output, even a sensitive one");
     api.get("/workspaces/{id}/resources", resources, "Lists the resources in the current state");
 }
@@ -43,7 +43,7 @@ async fn list(
     page: Paging,
 ) -> Result<List<StateVersionOutput>> {
     Ok(List::page(
-        page.0.of(output::list(&app, &actor.permit(&app, *id).await?).await?).map(|one| present::output(&one)),
+        page.0.of(output::reveal_all(&app, actor.permit(&app, *id).await?).await?).map(|one| present::output(&one)),
     ))
 }
 

@@ -35,7 +35,7 @@ pub struct Output {
     pub state: StateId,
     pub name: String,
     pub sensitive: bool,
-    /// `None` if it is sensitive and was not asked for by its id.
+    /// `None` if it is sensitive and was not revealed.
     pub value: Option<Value>,
     pub detailed_type: Value,
 }
@@ -48,6 +48,15 @@ pub async fn list(app: &App, permit: &Permit<ReadState>) -> Result<Vec<Output>> 
     of_states(app, [permit.target()]).await
 }
 
+/// With the sensitive values, which whoever may read the state has anyway.
+pub async fn reveal_all(app: &App, permit: Permit<ReadState>) -> Result<Vec<Output>> {
+    let outputs = opened(app, vec![permit.target()]).await?;
+    if outputs.iter().any(|output| output.sensitive) {
+        audit::record_read(app, &permit).await?;
+    }
+    Ok(outputs)
+}
+
 pub async fn reveal(app: &App, permit: Permit<RevealOutput>) -> Result<Output> {
     let output = open(app, Entity::find_by_id(permit.target()).require(app.db.reader()).await?)?;
     if output.sensitive {
@@ -57,13 +66,16 @@ pub async fn reveal(app: &App, permit: Permit<RevealOutput>) -> Result<Output> {
 }
 
 pub(crate) async fn of_states(app: &App, states: impl IntoIterator<Item = StateId>) -> Result<Vec<Output>> {
-    let states: Vec<_> = states.into_iter().collect();
+    let hide = |output: Output| Output { value: output.value.filter(|_| !output.sensitive), ..output };
+    Ok(opened(app, states.into_iter().collect()).await?.into_iter().map(hide).collect())
+}
+
+async fn opened(app: &App, states: Vec<StateId>) -> Result<Vec<Output>> {
     if states.is_empty() {
         return Ok(Vec::new());
     }
     let rows = Entity::find().filter(Column::StateId.is_in(states)).order_by_asc(Column::Name);
-    let hide = |output: Output| Output { value: output.value.filter(|_| !output.sensitive), ..output };
-    rows.all(app.db.reader()).await?.into_iter().map(|row| open(app, row).map(hide)).collect()
+    rows.all(app.db.reader()).await?.into_iter().map(|row| open(app, row)).collect()
 }
 
 pub(super) async fn insert(app: &App, tx: &Tx, state_id: StateId, state: &State) -> Result<()> {

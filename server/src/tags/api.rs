@@ -7,7 +7,7 @@ use super::{Binding, Edit, Reference, Tags, Wanted, organization};
 use crate::access::actions::{ReadProject, ReadWorkspace, UpdateProject, UpdateWorkspace};
 use crate::access::{Actor, Bearer, Permit};
 use crate::jsonapi::*;
-use crate::{App, Result, projects, workspaces};
+use crate::{App, Error, Result, projects, workspaces};
 
 const NOT_ON: &str = "filter[exclude][taggable][id]";
 
@@ -53,7 +53,10 @@ pub struct Typed {
 
 fn tag(member: Member<Typed>) -> Result<tags::Tag> {
     let (key, value) = member.attributes.map(|typed| (typed.key, typed.value)).unwrap_or_default();
-    Ok(tags::Tag::new(&key.unwrap_or_default(), &value.unwrap_or_default())?)
+    let key = key.ok_or_else(|| {
+        Error::invalid("", "Each of the `tags` needs a `name`, and each of the `tag-bindings` a `key`.")
+    })?;
+    Ok(tags::Tag::new(&key, &value.unwrap_or_default())?)
 }
 
 fn references(members: Vec<Member<Typed>>) -> Result<Vec<Reference>> {

@@ -86,7 +86,7 @@ fn local_execution_keeps_only_the_state_and_the_lock() {
             assert_eq!((workspace.resources(), workspace.outputs()), (vec!["here".to_owned()], json!({"n": 1})));
             assert_eq!(cli.run("output -raw n"), "1");
             assert_eq!((workspace.runs().len(), &workspace.attributes()["locked"]), (0, &json!(false)));
-            workspace.upload(&files).try_run(json!({}), None).is_refused(422, "local");
+            workspace.try_run(json!({}), None).is_refused(422, "local");
         }
     });
 }

@@ -37,7 +37,8 @@ fn an_abandoned_terminal_blocks_no_queue() {
         let mut apply = cli.start("apply");
         apply.says(APPROVAL);
         apply.signal(Signal::SIGINT);
-        apply.exits_with(1);
+        // Its exit code is a race inside the CLI, which tells the server nothing.
+        apply.exits();
         let (abandoned, next) = (workspace.last_run(), workspace.apply());
         assert_eq!(next.status(), "pending");
         assert_has(&abandoned.reaches("discarded").reason(), "The run expired");

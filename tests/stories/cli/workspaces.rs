@@ -71,7 +71,7 @@ fn a_prefix_chooses_the_workspaces() {
         site.workspace("app-dev");
         site.workspace("other");
         cli.write(&workload("hello")).connect(REMOTE, "prefix = \"app-\"");
-        cli.start("init").answer("Enter a value", "1").exits_with(0);
+        cli.run("init");
         switches_workspaces(&site, &cli, "app-");
     });
 }
