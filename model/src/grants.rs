@@ -21,6 +21,7 @@ pub enum Grant {
     ReadRuns,
     Plan,
     Apply,
+    ForceRuns,
     ReadVariables,
     WriteVariables,
     ReadOutputs,
@@ -63,7 +64,7 @@ impl Grants {
     /// An organization's token sets things up. As in HCP Terraform, it starts no run and writes no state.
     pub fn organization_token() -> Self {
         use Grant::*;
-        Self(Self::all().0 & !Self::of(&[AdministerSite, ManageOrganization, Plan, Apply, WriteState]).0)
+        Self(Self::all().0 & !Self::of(&[AdministerSite, ManageOrganization, Plan, Apply, ForceRuns, WriteState]).0)
     }
 
     /// What a job's token may do in its workspace's organization.

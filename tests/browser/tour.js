@@ -153,7 +153,7 @@ async function organization(page) {
   await inspect(page, "organization-settings");
   await page.getByLabel("Type the organization's name").fill("acme");
   await press(page, "Delete organization");
-  await sees(page.getByRole("alert"), "billing");
+  await sees(page.getByRole("alert"), "is locked or manages resources");
   await page.goto(`/app/settings/authorize?client_id=terraform-cli&response_type=code&code_challenge_method=S256&code_challenge=${"a".repeat(43)}&redirect_uri=http://localhost:10000/login`);
   await inspect(page, "consent");
 }

@@ -105,13 +105,14 @@ fn a_restore_ends_every_unfinished_run_and_holds_its_workspace() {
         let site = Site::start(setup, &[]);
         let (applying, _) = slow::paused(&site);
         let (waiting, idle) = (site.workspace("waiting"), site.workspace("idle"));
-        let planned = waiting.upload(&workload("hello")).run().reaches("planned");
+        waiting.upload(&workload("hello")).run_with(json!({"save-plan": true})).reaches("planned_and_saved");
+        let planned = waiting.run().reaches("planned");
         waiting.run();
         let backup = backup_of(&site);
         planned.confirm("+1 ~0 -0").reaches("applied");
 
         let mut heir = heir_of(&site, setup);
-        assert_has(&heir.admin(&["restore", &backup]).unwrap(), "Unfinished runs were ended: 3");
+        assert_has(&heir.admin(&["restore", &backup]).unwrap(), "Unfinished runs were ended: 4");
         heir.serve();
         let [applying, waiting, idle] =
             [applying, waiting, idle].map(|workspace| Workspace { api: heir.api.clone(), ..workspace });
@@ -121,6 +122,8 @@ fn a_restore_ends_every_unfinished_run_and_holds_its_workspace() {
         }
         assert_eq!(heir.api.all(&format!("runs/{}/missing-resources", applying.runs()[0].id)).len(), 6);
         assert_has(&waiting.run().waits_for(), "release the workspace");
+        // The older, saved plan was not the one whose turn it was.
+        assert_has(&waiting.last_run().waits_for(), "#2");
     });
 }
 

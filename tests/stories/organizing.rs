@@ -60,7 +60,8 @@ fn an_organization_s_token_sets_things_up_and_changes_no_infrastructure() {
         let workspace =
             Workspace::new(&second, &second.post("organizations/acme/workspaces", json!({"name": "app"})).ok()["data"]);
         workspace.set("name", "x");
-        site.existing("app").upload(&workload("hello"));
+        site.existing("app").upload(&workload("hello")).act("lock").ok();
+        let waiting = site.existing("app").run();
         let user = text(&second.get("account/details").ok()["data"]["id"]);
         for refused in [
             workspace.try_run(json!({}), None),
@@ -68,6 +69,7 @@ fn an_organization_s_token_sets_things_up_and_changes_no_infrastructure() {
             second.post(&workspace.path("/configuration-versions"), json!({})),
             second.post("organizations", json!({"name": "own", "email": "ops@example.com"})),
             second.post(&format!("users/{user}/authentication-tokens"), json!({})),
+            second.post(&format!("runs/{}/actions/force-execute", waiting.id), json!({})),
             second.delete("organizations/acme"),
         ] {
             assert!(matches!(refused.status, 403 | 404), "{}", refused.body);

@@ -21,10 +21,10 @@ impl Pages {
     }
 
     pub fn sign_in(url: &str, username: &str, password: &str) -> Self {
-        Self::signed_out(url).as_user(username, password)
+        Self::signed_out(url).signed_in_as(username, password)
     }
 
-    pub fn as_user(mut self, username: &str, password: &str) -> Self {
+    pub fn signed_in_as(mut self, username: &str, password: &str) -> Self {
         let answer = send(self.request("POST", "/sign-in").form(&[("username", username), ("password", password)]));
         assert_eq!(answer.status, 303, "{}", answer.body);
         self.cookie = answer.header("set-cookie").split(';').next().unwrap().to_owned();

@@ -128,7 +128,7 @@ impl Site {
     }
 
     pub fn pages(&self) -> Pages {
-        Pages::beside(&self.api).as_user("admin", PASSWORD)
+        Pages::beside(&self.api).signed_in_as("admin", PASSWORD)
     }
 
     pub fn workspace(&self, name: &str) -> Workspace {

@@ -81,8 +81,8 @@ actions! {
     ConfirmRun: Run, Apply, "run.confirm";
     DiscardRun: Run, Apply, "run.discard";
     CancelRun: Run, Apply, "run.cancel";
-    ForceCancelRun: Run, ManageWorkspace, "run.force_cancel";
-    ForceExecuteRun: Run, ManageWorkspace, "run.force_execute";
+    ForceCancelRun: Run, ForceRuns, "run.force_cancel";
+    ForceExecuteRun: Run, ForceRuns, "run.force_execute";
     CommentOnRun: Run, Plan, "run.comment";
     ReadRunEvent: RunEvent, ReadRuns, "run_event.read";
     // It holds every secret in clear.

@@ -90,7 +90,7 @@ async fn list(
     page: Paging,
 ) -> Result<List<ConfigurationVersion>> {
     let page = super::list(&app, &actor.permit(&app, *id).await?, page.0).await?;
-    Ok(present_all(&page.items, &query.includes(INCLUDES)?).as_page(&page))
+    Ok(present_all(&page.items, &query.includes(INCLUDES)?).into_page(&page))
 }
 
 #[derive(Deserialize, JsonSchema)]

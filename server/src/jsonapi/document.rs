@@ -117,7 +117,7 @@ impl<S> Presented<S> {
         Ok(Document(self.resources.pop().ok_or(crate::Error::NotFound)?, self.included))
     }
 
-    pub fn as_page<T>(self, page: &Page<T>) -> List<S> {
+    pub fn into_page<T>(self, page: &Page<T>) -> List<S> {
         let page = Page { items: self.resources, request: page.request, total: page.total };
         List { included: self.included, ..List::page(page) }
     }

@@ -115,8 +115,8 @@ async fn end_unfinished_runs(app: &App, mut tx: Tx) -> Result<(Tx, usize)> {
     for (run, workspace) in runs {
         let mut queue = Queue::within(app, tx, workspace).await?;
         let mut run = queue.run(run).await?;
-        // The oldest is the one whose turn it was.
-        if !run.plan_only && !queue.workspace.held {
+        // The one whose turn it was, or else the oldest.
+        if !run.plan_only && !queue.workspace.held && queue.workspace.active_run_id.is_none_or(|id| id == run.id) {
             queue.hold(&mut run);
         }
         let reason = "The server was restored from a backup that was taken before this run ended.";

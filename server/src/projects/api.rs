@@ -110,7 +110,7 @@ async fn list(
         order: query.parsed("sort")?.unwrap_or_default(),
     };
     let page = super::list(&app, &permit, &filter, page.0).await?;
-    Ok(present_all(&app, &permit, &page.items, &query).await?.as_page(&page))
+    Ok(present_all(&app, &permit, &page.items, &query).await?.into_page(&page))
 }
 
 async fn create(

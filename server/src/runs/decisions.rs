@@ -8,7 +8,7 @@ use terrace_model::lifecycle::{self, Event, Status};
 use terrace_model::names;
 
 use super::queue::{self, Queue};
-use super::{Column, Run, timeline};
+use super::{Column, Run, saved, timeline};
 use crate::access::actions::{CancelRun, ConfirmRun, DiscardRun, ForceCancelRun, ForceExecuteRun};
 use crate::access::{Action, Actor, Permit};
 use crate::platform::db::now;
@@ -44,6 +44,9 @@ impl Run {
 pub async fn confirm(app: &App, permit: Permit<ConfirmRun>, comment: &str) -> Result<()> {
     let mut queue = Queue::open(app, permit.workspace().id).await?;
     let mut run = queue.run(permit.target()).await?;
+    if run.status == Status::PlannedAndSaved {
+        saved::recheck(&queue, &run).await?;
+    }
     queue.workspace.restored = false;
     let confirmed = queue.transition(&mut run, Event::Confirm, permit.actor(), note(comment)?).await;
     confirmed.map_err(|error| match (error, run.reason) {

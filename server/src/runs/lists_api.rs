@@ -60,7 +60,7 @@ async fn of_workspace(
     let mut page = super::list(&app, &permit, &filter(&query)?, page.0).await?.map(Placed::from);
     Ok(present::all(&app, &permit, &request, std::mem::take(&mut page.items), &query.includes(INCLUDES)?)
         .await?
-        .as_page(&page))
+        .into_page(&page))
 }
 
 async fn of_organization(
@@ -75,7 +75,7 @@ async fn of_organization(
     let mut page = super::list_all(&app, &permit, &names, &filter(&query)?, page.0).await?.map(Placed::from);
     let presented =
         present::all(&app, &permit, &request, std::mem::take(&mut page.items), &query.includes(INCLUDES)?).await?;
-    Ok(presented.as_page(&page).uncounted())
+    Ok(presented.into_page(&page).uncounted())
 }
 
 async fn queue(
@@ -93,7 +93,7 @@ async fn queue(
     };
     Ok(present::all(&app, &permit, &request, page.items.iter().filter_map(place).collect(), &Includes::default())
         .await?
-        .as_page(&page))
+        .into_page(&page))
 }
 
 async fn capacity(app: Data<App>, Bearer(actor): Bearer, name: Path<String>) -> Result<Document<Capacity>> {

@@ -9,6 +9,7 @@ mod log_reader;
 pub(crate) mod phases_api;
 pub(crate) mod present;
 pub(crate) mod queue;
+mod saved;
 mod start;
 pub(crate) mod terminal;
 pub mod timeline;

@@ -7,7 +7,7 @@ use terrace_model::id::{RunId, WorkspaceId};
 use terrace_model::lifecycle::{self, Event, Phase, PhaseStatus, Progress, Status};
 
 use super::entity::{Column, Entity};
-use super::{NewRun, Origin, Run, timeline};
+use super::{NewRun, Origin, Run, saved, timeline};
 use crate::access::Actor;
 use crate::configurations::{self, Configuration};
 use crate::jobs::{self, EngineLock, Job, Placement};
@@ -17,7 +17,7 @@ use crate::platform::bus::Topic;
 use crate::platform::db::{Require, Tx, now};
 use crate::platform::{Json, outbox};
 use crate::workspaces::{self, Workspace};
-use crate::{App, Result, audit};
+use crate::{App, Error, Result, audit};
 
 const STALE: &str = "The plan is stale: the state changed after it was made. Start a new run.";
 
@@ -91,6 +91,11 @@ impl<'a> Queue<'a> {
         let save_plan = !plan_only && (new.save_plan || is_on_trial);
         let takes_a_turn = !plan_only && !save_plan;
         workspaces::refuse_if_local(self.tx.db(), &self.workspace).await?;
+        if save_plan && self.workspace.held {
+            return Err(Error::conflict(
+                "The workspace is held, so its state may lack resources. Release it before you save a plan.",
+            ));
+        }
         self.workspace.run_count += 1;
         let mut run = Run {
             id: RunId::generate(),
@@ -226,17 +231,8 @@ impl<'a> Queue<'a> {
         Ok(())
     }
 
-    fn saved_plans(&self, statuses: &[Status]) -> Select<Entity> {
-        let own = Entity::find().filter(Column::WorkspaceId.eq(self.workspace.id)).filter(Column::SavePlan.eq(true));
-        own.filter(Column::Status.is_in(statuses.iter().copied())).order_by_asc(Column::Number)
-    }
-
     async fn advance(&mut self) -> Result<()> {
-        if self.workspace.state_id != self.as_read.state_id {
-            for mut run in self.saved_plans(&[Status::PlannedAndSaved, Status::Confirmed]).all(self.tx.db()).await? {
-                self.expire_if_stale(&mut run).await?;
-            }
-        }
+        saved::expire(self, self.workspace.state_id != self.as_read.state_id).await?;
         if let Some(id) = self.workspace.active_run_id {
             let mut run = self.run(id).await?;
             self.expire_if_stale(&mut run).await?;
@@ -253,7 +249,7 @@ impl<'a> Queue<'a> {
             return Ok(());
         }
         // It goes ahead of those in line, any of which would make it stale.
-        if let Some(mut run) = self.saved_plans(&[Status::Confirmed]).one(self.tx.db()).await? {
+        if let Some(mut run) = saved::plans(self.workspace.id, &[Status::Confirmed]).one(self.tx.db()).await? {
             let workspace = &mut self.workspace;
             (workspace.active_run_id, workspace.locked_by_run_id) = (Some(run.id), Some(run.id));
             (workspace.latest_run_id, workspace.configuration_id) = (Some(run.id), Some(run.configuration_id));

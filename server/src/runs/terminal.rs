@@ -71,7 +71,6 @@ pub(crate) async fn stop_waiting(app: &App) -> Result<()> {
 
 fn abandoned(app: &App) -> Condition {
     Condition::all()
-        .add(Column::AutoApply.eq(false))
         .add(Column::Status.is_in([Status::Pending, Status::Planned]))
         .add(Column::PolledAt.lt(now() - app.settings.cli_timeout))
 }
@@ -83,8 +82,7 @@ async fn settle(app: &App, run: &Run) -> Result<()> {
         queue.auto_confirm(&mut run).await?;
     } else if Entity::find_by_id(run.id).filter(abandoned(app)).one(queue.tx.db()).await?.is_some() {
         let silence = humantime::format_duration(app.settings.cli_timeout);
-        let reason =
-            format!("The run expired: nobody confirmed it, and its command was silent for {silence} (--cli-timeout).");
+        let reason = format!("The run expired: its command was silent for {silence} (--cli-timeout).");
         queue.end(&mut run, Event::Discard, reason).await?;
     }
     queue.commit().await.map(drop)

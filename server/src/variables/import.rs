@@ -57,8 +57,7 @@ pub async fn apply(
     is_secret: impl Fn(&str) -> bool,
 ) -> Result<Vec<Line>> {
     let entries = bulk::read(file.text.expose(), file.format, &app.settings.limits)?;
-    let tx = app.db.begin().await?;
-    shelf.lock(&tx).await?;
+    let tx = shelf.begin(app).await?;
     let lines = compare(app, tx.db(), &shelf, entries, is_secret).await?;
     for line in lines.iter().filter(|line| line.effect != Effect::Keep) {
         let Variable { key, value, category, hcl, sensitive, .. } = line.variable.clone();

@@ -66,23 +66,23 @@ pub async fn read(app: &App, shelf: &Shelf, id: VariableId) -> Result<Shown> {
 }
 
 pub async fn create(app: &App, shelf: WritableShelf, changes: Changes) -> Result<Shown> {
-    let tx = app.db.begin().await?;
+    let tx = shelf.begin(app).await?;
     let row = write(app, &tx, &shelf, None, changes).await?;
     tx.commit().await?;
     show(app, row)
 }
 
 pub async fn update(app: &App, shelf: WritableShelf, id: VariableId, changes: Changes) -> Result<Shown> {
-    let tx = app.db.begin().await?;
-    let old = tx.lock(shelf.rows().filter(Column::Id.eq(id))).await?;
+    let tx = shelf.begin(app).await?;
+    let old = shelf.rows().filter(Column::Id.eq(id)).require(tx.db()).await?;
     let row = write(app, &tx, &shelf, Some(old), changes).await?;
     tx.commit().await?;
     show(app, row)
 }
 
 pub async fn delete(app: &App, shelf: WritableShelf, id: VariableId) -> Result<()> {
-    let tx = app.db.begin().await?;
-    let row = tx.lock(shelf.rows().filter(Column::Id.eq(id))).await?;
+    let tx = shelf.begin(app).await?;
+    let row = shelf.rows().filter(Column::Id.eq(id)).require(tx.db()).await?;
     Entity::delete_by_id(row.id).exec(tx.db()).await?;
     shelf.record(&tx, "variable.delete", details(&row)).await?;
     tx.commit().await

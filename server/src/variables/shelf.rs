@@ -8,7 +8,7 @@ use super::entity::{Column, Entity};
 use crate::access::actions::{ListVariables, ReadVariableSet, UpdateVariableSet, WriteVariables};
 use crate::access::{Actor, Permit};
 use crate::platform::db::Tx;
-use crate::{Error, Result, audit, workspaces};
+use crate::{App, Error, Result, audit, workspaces};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Holder {
@@ -69,12 +69,14 @@ impl std::ops::Deref for WritableShelf {
 }
 
 impl WritableShelf {
-    /// Keeps other writers off all of its variables.
-    pub(super) async fn lock(&self, tx: &Tx) -> Result<()> {
+    /// A transaction that keeps other writers off all of its variables.
+    pub(super) async fn begin(&self, app: &App) -> Result<Tx> {
+        let tx = app.db.begin().await?;
         match self.holder {
-            Holder::Workspace(id) => workspaces::lock(tx, id).await.map(drop),
-            Holder::Set(id) => tx.lock(super::sets::entity::Entity::find_by_id(id)).await.map(drop),
+            Holder::Workspace(id) => workspaces::lock(&tx, id).await.map(drop)?,
+            Holder::Set(id) => tx.lock(super::sets::entity::Entity::find_by_id(id)).await.map(drop)?,
         }
+        Ok(tx)
     }
 
     pub(super) async fn record(&self, tx: &Tx, action: &str, details: Value) -> Result<()> {

@@ -80,7 +80,7 @@ async fn list(
 ) -> Result<List<Workspace>> {
     let permit = actor.permit_organization(&app, &name).await?;
     let page = super::list(&app, &permit, &filter(&query)?, page).await?;
-    Ok(present::all(&app, &permit, &request, &page.items, &query.includes(INCLUDES)?).await?.as_page(&page))
+    Ok(present::all(&app, &permit, &request, &page.items, &query.includes(INCLUDES)?).await?.into_page(&page))
 }
 
 async fn create(

@@ -29,7 +29,7 @@ async fn list(
         Some(true) => page.of(sharing::named(&app, &permit).await?),
         _ => sharing::list(&app, &permit, page).await?,
     };
-    Ok(present::all(&app, &permit, &request, &page.items, &Includes::default()).await?.as_page(&page))
+    Ok(present::all(&app, &permit, &request, &page.items, &Includes::default()).await?.into_page(&page))
 }
 
 async fn edit(

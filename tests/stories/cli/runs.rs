@@ -112,6 +112,9 @@ fn variables_from_the_command_line_win_and_are_kept_secret() {
         wait_until("the job's files to go", || site.job_directories("data/work") == 0);
         assert_eq!(site.traces_of("canary-token"), [""; 0]);
         cli.fails("plan -var region=eu", "No value for required variable");
+        cli.put("more.tf", "variable \"token\" {\nsensitive = true\ntype = list(number)\n}");
+        cli.environment[0].1 = "[\"canary-token\"]".to_owned();
+        assert_lacks(&cli.fails("plan", "a number is required"), "canary-");
     });
 }
 
@@ -136,6 +139,31 @@ fn a_saved_plan_blocks_nothing_and_applies_only_while_it_is_fresh() {
         cli.fails("apply second", "Saved plan is already applied");
         assert_eq!(workspace.outputs()["greeting"], "hello, second");
         workspace.run().would_change("+0 ~1 -0");
+    });
+}
+
+#[test]
+fn a_saved_plan_obeys_later_settings_and_does_not_outlive_a_lost_apply() {
+    story(|setup| {
+        let (mut site, repository) = (Site::start(setup, &["--allow-local-repos"]), git::Repository::local());
+        repository.push_old(&config(""));
+        let (cli, workspace) =
+            Terminal::in_workspace(&site, CLOUD, "app", &files::provisioning("echo begun; sleep 3600"));
+        cli.run("plan -out=saved");
+        let saved = workspace.last_run();
+        workspace.update(json!({"execution-mode": "local"}));
+        saved.act("apply").is_refused(422, "local");
+        workspace.update(json!({"execution-mode": "remote", "vcs-repo": {"identifier": repository.url}}));
+        saved.act("apply").is_refused(409, "now follows a repository");
+        workspace.update(json!({"vcs-repo": null}));
+
+        let mut lost = cli.start("apply -auto-approve");
+        lost.says("(local-exec): begun");
+        site.server().descendant("apply").signal(nix::sys::signal::Signal::SIGKILL);
+        lost.exits_with(1);
+        assert_eq!((workspace.is_held(), workspace.state()), (true, Value::Null));
+        assert_has(&saved.reaches("discarded").reason(), "may have left resources out");
+        cli.fails("plan -out=again", "The workspace is held");
     });
 }
 

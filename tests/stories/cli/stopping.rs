@@ -39,7 +39,12 @@ fn an_abandoned_terminal_blocks_no_queue() {
         apply.signal(Signal::SIGINT);
         // Its exit code is a race inside the CLI, which tells the server nothing.
         apply.exits();
-        let (abandoned, next) = (workspace.last_run(), workspace.apply());
+        let abandoned = workspace.last_run();
+        // A pipeline that is killed while it waits must not apply its files some other day.
+        let mut killed = patient.start("apply -auto-approve -var name=killed");
+        killed.says("Waiting for");
+        killed.kill();
+        let next = workspace.apply();
         assert_eq!(next.status(), "pending");
         assert_has(&abandoned.reaches("discarded").reason(), "The run expired");
         next.reaches("applied");
@@ -50,6 +55,8 @@ fn an_abandoned_terminal_blocks_no_queue() {
             site.api.put_signed(&unfinished["attributes"]["upload-url"], workload("hello").archive()).status,
             404
         );
+
+        assert_has(&kept.last_run().reaches("discarded").reason(), "The run expired");
 
         // This one is older, but its command is still there.
         assert_has(&waiting.answer(APPROVAL, "yes").exits_with(0), "1 added");

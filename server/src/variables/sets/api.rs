@@ -119,7 +119,7 @@ async fn list(
 ) -> Result<List<VariableSet>> {
     let permit = actor.permit_organization(&app, &name).await?;
     let page = super::list(&app, &permit, &query.owned("q"), page.0).await?;
-    Ok(present(&app, &permit, &request, &page.items).await?.as_page(&page))
+    Ok(present(&app, &permit, &request, &page.items).await?.into_page(&page))
 }
 
 async fn for_workspace(
@@ -133,7 +133,7 @@ async fn for_workspace(
     let (permit, search) = (actor.permit(&app, *id).await?, query.owned("q").to_lowercase());
     let sets = super::of_workspace(&app, &permit).await?.into_iter().map(|(set, _)| set);
     let page = page.0.of(sets.filter(|set| set.name.to_lowercase().contains(&search)).collect());
-    Ok(present(&app, &permit, &request, &page.items).await?.as_page(&page))
+    Ok(present(&app, &permit, &request, &page.items).await?.into_page(&page))
 }
 
 async fn for_project(
@@ -146,7 +146,7 @@ async fn for_project(
 ) -> Result<List<VariableSet>> {
     let permit = actor.permit(&app, *id).await?;
     let page = super::list_for_project(&app, &permit, &query.owned("q"), page.0).await?;
-    Ok(present(&app, &permit, &request, &page.items).await?.as_page(&page))
+    Ok(present(&app, &permit, &request, &page.items).await?.into_page(&page))
 }
 
 async fn create(
