@@ -103,7 +103,9 @@ pub struct RunJob {
     /// Which try at the plan this is, or which try made the plan being applied.
     pub plan_attempt: u32,
     pub organization: String,
+    pub project: String,
     pub workspace: String,
+    pub commit: Option<Commit>,
     pub engine: Engine,
     /// A requirement for a plan; the plan's exact version for an apply.
     pub engine_version: String,

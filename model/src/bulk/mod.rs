@@ -1,6 +1,7 @@
 //! Many variables at once, from a `.tfvars`, `.tfvars.json` or `.env` file. No error quotes a value.
 
 mod dotenv;
+pub mod secrets;
 mod tfvars;
 
 use std::collections::HashMap;

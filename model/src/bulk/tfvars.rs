@@ -16,7 +16,9 @@ use crate::variable::Category;
 
 pub fn read(text: &str) -> Result<Vec<Entry>, Invalid> {
     let body = hcl_edit::parser::parse_body(text).map_err(|error| {
-        at(error.location().line(), format!("this is not HCL ({}). Is the format right?", error.message()))
+        let has_other_quotes = error.line().contains(['\'', '‘', '’', '“', '”']);
+        let hint = if has_other_quotes { "Text takes straight double quotes." } else { "Is the format right?" };
+        at(error.location().line(), format!("this is not HCL ({}). {hint}", error.message()))
     })?;
     let line_of = line_finder(text);
     let read = |structure: Structure| {

@@ -1,5 +1,6 @@
 //! Masking secrets by value.
 
+mod documents;
 mod stream;
 
 use std::borrow::Cow;
@@ -52,12 +53,16 @@ impl Masker {
             Value::Array(items) => items.iter_mut().for_each(|item| self.json(item)),
             Value::Object(fields) => {
                 fields.values_mut().for_each(|field| self.json(field));
-                if fields.keys().any(|key| self.0.is_match(key)) {
-                    *fields = std::mem::take(fields).into_iter().map(|(k, v)| (self.text(&k).into(), v)).collect();
-                }
+                self.keys(fields);
             }
             Value::Number(number) if self.0.is_match(&number.to_string()) => *value = MASK.into(),
             Value::Number(_) | Value::Bool(_) | Value::Null => {}
+        }
+    }
+
+    fn keys(&self, fields: &mut serde_json::Map<String, Value>) {
+        if fields.keys().any(|key| self.0.is_match(key)) {
+            *fields = std::mem::take(fields).into_iter().map(|(k, v)| (self.text(&k).into(), v)).collect();
         }
     }
 

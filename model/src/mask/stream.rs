@@ -68,7 +68,10 @@ impl LogFilter {
             }
         }
         let mut event = Value::Object(event);
-        self.masker.json(&mut event);
+        match event.get("@message") {
+            Some(_) => self.masker.document(&mut event),
+            None => self.masker.json(&mut event),
+        }
         event
     }
 

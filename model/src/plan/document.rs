@@ -170,7 +170,7 @@ impl Resource {
             self.deposed.as_ref().map(|key| format!("deposed object {key}")),
         ];
         Some(ResourceChange {
-            address: masker.text(&self.address).into(),
+            address: masker.address(&self.address),
             action,
             notes: notes.iter().flatten().map(|note| masker.text(note).into()).collect(),
             attributes: if action == Action::Forget { Vec::new() } else { self.change.attributes("", masker) },

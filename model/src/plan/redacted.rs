@@ -9,6 +9,9 @@ use serde_json::{Map, Value, json};
 
 use crate::mask::{MASK, Masker};
 
+/// In generated configuration a mask would pass for the value. This fails to validate until someone replaces it.
+const TO_FILL_IN: &str = "${var.put_the_secret_here}";
+
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Plan {
@@ -16,7 +19,7 @@ struct Plan {
     resource_changes: Vec<Value>,
     resource_drift: Vec<Value>,
     output_changes: Map<String, Value>,
-    relevant_attributes: Value,
+    relevant_attributes: Vec<Map<String, Value>>,
 }
 
 #[derive(Default, Deserialize)]
@@ -56,11 +59,18 @@ pub fn redacted(plan: impl Read, schemas: impl Read, masker: &Masker) -> serde_j
     for resource in plan.resource_changes.iter_mut().chain(&mut plan.resource_drift) {
         let mut change = resource.get_mut("change").map(Value::take).unwrap_or_default();
         redactor().change(&mut change);
-        masker.json(resource);
+        masker.document(resource);
         resource.as_object_mut().map(|fields| fields.insert("change".to_owned(), change));
     }
     plan.output_changes.values_mut().for_each(|change| redactor().change(change));
-    masker.json(&mut plan.relevant_attributes);
+    for relevant in &mut plan.relevant_attributes {
+        let mut path = relevant.remove("attribute").unwrap_or_default();
+        redactor().path(&mut path);
+        relevant.insert("attribute".to_owned(), path);
+        if let Some(Value::String(address)) = relevant.get_mut("resource") {
+            *address = masker.address(address);
+        }
+    }
     Ok(json!({
         "plan_format_version": plan.format_version,
         "resource_changes": plan.resource_changes,
@@ -98,12 +108,27 @@ impl Redactor<'_> {
         let mut take = |name| fields.remove(name).unwrap_or_default();
         let [mut before, mut before_marks] = [take("before"), take("before_sensitive")];
         let [mut after, mut after_marks, mut unknown] = [take("after"), take("after_sensitive"), take("after_unknown")];
+        let mut replace_paths = take("replace_paths");
         self.hide(&mut before, &mut before_marks);
         self.hide(&mut after, &mut after_marks);
         self.rename_as_in_values(&mut unknown, &after_marks);
-        self.masker.json(change);
+        self.path(&mut replace_paths);
+        self.masker.document(change);
+        if let Some(Value::String(text)) = change.get_mut("generated_config") {
+            *text = text.replace(MASK, TO_FILL_IN);
+        }
+        change["replace_paths"] = replace_paths;
         (change["before"], change["before_sensitive"]) = (before, before_marks);
         (change["after"], change["after_sensitive"], change["after_unknown"]) = (after, after_marks, unknown);
+    }
+
+    /// A path, or a list of them, must still lead through the keys as they are shown.
+    fn path(&mut self, path: &mut Value) {
+        match path {
+            Value::Array(steps) => steps.iter_mut().for_each(|step| self.path(step)),
+            Value::String(key) => *key = self.masked_key(key),
+            _ => {}
+        }
     }
 
     fn hide(&mut self, value: &mut Value, marks: &mut Value) {
@@ -126,7 +151,7 @@ impl Redactor<'_> {
                     self.hide(field, own.entry(key).or_insert(false.into()));
                 }
                 for map in [&mut *fields, &mut own] {
-                    *map = std::mem::take(map).into_iter().map(|(key, field)| (self.masked(&key), field)).collect();
+                    *map = std::mem::take(map).into_iter().map(|(key, field)| (self.masked_key(&key), field)).collect();
                 }
                 *marks = own.into();
             }
@@ -158,7 +183,7 @@ impl Redactor<'_> {
             }
             Value::Object(fields) => {
                 for (key, mut field) in std::mem::take(fields) {
-                    let key = if is_marked { self.concealed_key(key) } else { self.masked(&key) };
+                    let key = if is_marked { self.concealed_key(key) } else { self.masked_key(&key) };
                     self.rename_as_in_values(&mut field, if is_marked { marks } else { &marks[&key] });
                     fields.insert(key, field);
                 }
@@ -169,6 +194,10 @@ impl Redactor<'_> {
 
     fn concealed_key(&mut self, key: String) -> String {
         if self.names.contains(&key) { key } else { self.stand_in(MASK, key) }
+    }
+
+    fn masked_key(&mut self, key: &str) -> String {
+        if self.names.contains(key) { key.to_owned() } else { self.masked(key) }
     }
 
     fn masked(&mut self, text: &str) -> String {
@@ -215,5 +244,15 @@ mod tests {
         assert!(before["pin"] != after["pin"] && before["same"] == after["same"]);
         assert!(before["keys"]["port"].is_string() && before["keys"]["port"] == after["keys"]["port"]);
         assert_eq!([&change["before_sensitive"]["n"], &after["n"]], [&json!(true), &json!(7)]);
+    }
+
+    #[test]
+    fn generated_configuration_cannot_be_applied_with_a_mask_in_it() {
+        let plan = json!({"resource_changes": [{"change": {"generated_config": "id = \"a:canary\""}}]});
+        let document = redacted(plan.to_string().as_bytes(), &b"{}"[..], &masker(&["canary"])).unwrap();
+        assert_eq!(
+            document["resource_changes"][0]["change"]["generated_config"],
+            "id = \"a:${var.put_the_secret_here}\""
+        );
     }
 }

@@ -251,7 +251,8 @@ fn check_succession(version: &StateVersion, current: &StateVersion) -> Result<()
         ))),
         (Force::Nothing | Force::Lineage, false) if serial <= reached => Err(Error::conflict(format!(
             "The state has serial {serial}, but the workspace is already at {reached}. Pull the current state first, \
-             or to go back to an older one, raise the serial in its file."
+             or to go back to an older one, raise the serial in its file. If this command leaves the workspace locked, \
+             run `force-unlock ORGANIZATION/WORKSPACE`."
         ))),
         _ => Ok(()),
     }

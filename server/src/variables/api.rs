@@ -125,7 +125,7 @@ async fn import<A: Reads>(
         query.parsed("format")?.ok_or_else(|| Error::Malformed("`format` must be tfvars, json or env.".to_owned()))?;
     let (bytes, all_or_none) = (body.bytes(app.settings.limits.request()).await?, query.parsed("sensitive")?);
     let file = File { text: encoding_rs::UTF_8.decode(&bytes).0.as_ref().into(), format };
-    let is_secret = |key: &str| all_or_none.unwrap_or_else(|| import::looks_secret(key));
+    let is_secret = |variable: &_| all_or_none.unwrap_or_else(|| import::looks_secret(variable));
     let lines = match query.parsed("preview")? {
         Some(true) => import::preview(&app, &shelf, &file, is_secret).await?,
         _ => import::apply(&app, shelf, &file, is_secret).await?,

@@ -16,10 +16,6 @@ text_enum! {
     pub enum Effect { Create, Update, Keep }
 }
 
-/// Names that suggest a secret.
-const SECRET_WORDS: &[&str] =
-    &["secret", "password", "passwd", "token", "credential", "private_key", "api_key", "access_key"];
-
 pub struct File {
     pub text: Secret,
     pub format: Format,
@@ -35,16 +31,15 @@ pub struct Line {
     old: Option<Model>,
 }
 
-pub fn looks_secret(key: &str) -> bool {
-    let key = key.to_lowercase().replace('-', "_");
-    SECRET_WORDS.iter().any(|word| key.contains(word))
+pub fn looks_secret(variable: &Variable) -> bool {
+    bulk::secrets::looks_secret(&variable.key, variable.value.expose())
 }
 
 pub async fn preview(
     app: &App,
     shelf: &WritableShelf,
     file: &File,
-    is_secret: impl Fn(&str) -> bool,
+    is_secret: impl Fn(&Variable) -> bool,
 ) -> Result<Vec<Line>> {
     let entries = bulk::read(file.text.expose(), file.format, &app.settings.limits)?;
     compare(app, app.db.reader(), shelf, entries, is_secret).await
@@ -54,7 +49,7 @@ pub async fn apply(
     app: &App,
     shelf: WritableShelf,
     file: &File,
-    is_secret: impl Fn(&str) -> bool,
+    is_secret: impl Fn(&Variable) -> bool,
 ) -> Result<Vec<Line>> {
     let entries = bulk::read(file.text.expose(), file.format, &app.settings.limits)?;
     let tx = shelf.begin(app).await?;
@@ -81,13 +76,13 @@ async fn compare(
     db: &impl ConnectionTrait,
     shelf: &WritableShelf,
     entries: Vec<Entry>,
-    is_secret: impl Fn(&str) -> bool,
+    is_secret: impl Fn(&Variable) -> bool,
 ) -> Result<Vec<Line>> {
     let rows = shelf.rows().all(db).await?;
     let compare = |Entry { line, mut variable }| {
         let old = rows.iter().find(|row| (row.category, &row.key) == (variable.category, &variable.key)).cloned();
         let stays_sensitive = old.as_ref().is_some_and(|old| old.sensitive);
-        variable.sensitive = stays_sensitive || is_secret(&variable.key);
+        variable.sensitive = stays_sensitive || is_secret(&variable);
         let effect = match old.as_ref().map(|old| open(app, old)).transpose()? {
             None => Effect::Create,
             // Saying that a secret is unchanged would let anyone test guesses at it.

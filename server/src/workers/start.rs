@@ -15,7 +15,7 @@ use crate::platform::Json;
 use crate::platform::db::{Require, now};
 use crate::runs::{Origin, Setup};
 use crate::vcs::checkouts;
-use crate::{App, Error, Result, configurations, organizations, repositories, ssh_keys, variables};
+use crate::{App, Error, Result, configurations, organizations, projects, repositories, ssh_keys, variables};
 
 pub async fn start(app: &App, lease: LeaseId, start: Start) -> Result<wire::Job> {
     let job = super::find(app, lease).await?;
@@ -80,7 +80,11 @@ impl Leased<'_> {
         variables.retain(|variable| variable.reaches(*phase));
         let organization = organizations::entity::Entity::find_by_id(queue.workspace.organization_id);
         let configuration = configurations::entity::Entity::find_by_id(run.configuration_id);
+        let configuration = configuration.require(queue.tx.db()).await?;
+        let project = projects::entity::Entity::find_by_id(queue.workspace.project_id);
         Ok(RunJob {
+            project: project.require(queue.tx.db()).await?.name,
+            commit: configuration.git.as_deref().cloned(),
             run: run.id,
             phase: *phase,
             plan_attempt: run.plan_attempts as u32,
@@ -94,7 +98,7 @@ impl Leased<'_> {
             text_log: run.text_log,
             redacted_plan: run.origin == Origin::Cloud,
             hostnames: queue.app.settings.hostnames.clone(),
-            from_cli: configuration.require(queue.tx.db()).await?.backend.is_some(),
+            from_cli: configuration.backend.is_some(),
             module_key: match phase {
                 Phase::Plan => ssh_keys::of_workspace(queue.app, &queue.tx, &queue.workspace).await?,
                 Phase::Apply => None,

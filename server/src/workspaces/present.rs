@@ -16,6 +16,7 @@ pub const INCLUDES: &[&str] = &[
     "organization",
     "project",
     "locked_by",
+    "readme",
     "outputs",
     "effective_tag_bindings",
     "current_state_version",

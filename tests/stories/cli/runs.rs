@@ -248,3 +248,31 @@ fn a_working_directory_and_a_repository_are_respected() {
         assert_eq!((workspace.runs().len(), workspace.state()), (1, Value::Null));
     });
 }
+
+#[test]
+fn a_secret_that_is_one_of_the_engines_words_breaks_nothing() {
+    story(|setup| {
+        let site = Site::start(setup, &[]);
+        let (cli, workspace) = Terminal::in_workspace(&site, CLOUD, "app", &workload("hello"));
+        for word in ["terraform", "create", "resource", "output", "managed", "change", "summary", "string"] {
+            let secret = json!({"key": format!("A_{word}"), "value": word, "category": "env", "sensitive": true});
+            site.api.create(&workspace.path("/vars"), secret);
+        }
+        let applied = cli.prints("apply -auto-approve", "# terraform_data.greeting will be created");
+        assert_has(&applied, "Resources: 1 added, 0 (sensitive)d, 0 destroyed.");
+        assert_eq!(workspace.outputs()["greeting"], "hello, world");
+    });
+}
+
+#[test]
+fn a_run_has_the_facts_that_hcp_terraform_gives() {
+    story(|setup| {
+        let site = Site::start(setup, &[]);
+        let names = ["TFC_RUN_ID", "TFC_WORKSPACE_NAME", "TFC_WORKSPACE_SLUG", "TFC_PROJECT_NAME"];
+        let declared = names.map(|name| format!("variable {name} {{}}\noutput {name} {{ value = var.{name} }}\n"));
+        let (cli, workspace) = Terminal::in_workspace(&site, CLOUD, "app", &config(&declared.concat()));
+        cli.run("apply -auto-approve");
+        let (outputs, run) = (workspace.outputs(), workspace.last_run());
+        assert_eq!(names.map(|name| text(&outputs[name])), [&run.id, "app", "acme/app", "Default Project"]);
+    });
+}

@@ -1,9 +1,9 @@
 use actix_web::routes;
 use askama::Template;
 use serde::Deserialize;
-use terrace_model::bulk::Format;
+use terrace_model::bulk::{Format, secrets};
 use terrace_model::secret::Secret;
-use terrace_model::variable::Category;
+use terrace_model::variable::{Category, Variable};
 use terrace_server::variables::import::{self, Effect, File, Line};
 
 use super::Place;
@@ -57,7 +57,7 @@ pub async fn blank(place: Place) -> Reply {
 pub async fn submit(place: Place, Form(pairs): Form<Pairs>) -> Reply {
     let (app, shelf, form) = (place.app(), place.shelf.writable()?, pairs.fields::<Fields>()?);
     let refusal = if let Some(sealed) = &form.sealed {
-        let is_ticked = |key: &str| pairs.all("sensitive").any(|ticked| ticked == key);
+        let is_ticked = |variable: &Variable| pairs.all("sensitive").any(|ticked| ticked == variable.key);
         match async {
             import::apply(app, place.shelf.writable()?, &File::unseal(app, &shelf, sealed)?, is_ticked).await
         }
@@ -68,7 +68,7 @@ pub async fn submit(place: Place, Form(pairs): Form<Pairs>) -> Reply {
         }
     } else {
         let file = File { text: form.text.clone(), format: form.format };
-        match import::preview(app, &shelf, &file, |key| form.all_sensitive || import::looks_secret(key)).await {
+        match import::preview(app, &shelf, &file, |one| form.all_sensitive || import::looks_secret(one)).await {
             Ok(lines) => {
                 return page(&PreviewPage {
                     frame: place.frame("Preview"),

@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 
 use serde_json::json;
 use terrace_model::hcl;
+use terrace_model::lifecycle::Phase;
 use terrace_model::variable::{Category, Variable};
-use terrace_model::wire::VARIABLES_DIR;
+use terrace_model::wire::{RunJob, VARIABLES_DIR};
 
 use super::{Context, cli_config};
 use crate::sandbox::Mount;
@@ -111,5 +112,25 @@ pub fn environment(context: &Context, mounts: &Mounts, temporary: &Path) -> BTre
         ("TERRACE_RUN_ID", job.run.to_string()),
         ("TERRACE_RUN_PHASE", job.phase.to_string()),
     ];
-    defaults.chain(own).chain(fixed).map(|(key, value)| (key.to_owned(), value)).collect()
+    let all = defaults.chain(own).chain(fixed).map(|(key, value)| (key.to_owned(), value));
+    run_facts(job).chain(all).collect()
+}
+
+/// HCP Terraform gives these to every run, and configurations declare them as input variables.
+fn run_facts(job: &RunJob) -> impl Iterator<Item = (String, String)> {
+    let commit = job.commit.iter().flat_map(|commit| {
+        [("CONFIGURATION_VERSION_GIT_BRANCH", &commit.branch), ("CONFIGURATION_VERSION_GIT_COMMIT_SHA", &commit.sha)]
+    });
+    let names = [
+        ("RUN_ID", job.run.to_string()),
+        ("PROJECT_NAME", job.project.clone()),
+        ("WORKSPACE_NAME", job.workspace.clone()),
+        ("WORKSPACE_SLUG", format!("{}/{}", job.organization, job.workspace)),
+        // An engine that sees TFC_RUN_ID refuses `import` blocks below this version.
+        ("AGENT_VERSION", "1.10.0".to_owned()),
+    ];
+    // An apply takes its variables from the plan.
+    let prefixes: &[_] = if job.phase == Phase::Plan { &["TFC_", "TF_VAR_TFC_"] } else { &["TFC_"] };
+    let facts = names.into_iter().chain(commit.map(|(name, value)| (name, value.clone())));
+    facts.flat_map(move |(name, value)| prefixes.iter().map(move |prefix| (format!("{prefix}{name}"), value.clone())))
 }
