@@ -49,7 +49,7 @@ async function refresh() {
     // If the server is away, the next connection begins with another `changed`.
     const response = await fetch(location.href).catch(() => undefined);
     // Signed out, or the page is gone: its last status must not stand as if it were current.
-    if (response?.redirected || response?.status === 404) return location.replace(response.url);
+    if (response?.redirected || response?.status === 403 || response?.status === 404) return location.replace(response.url);
     const markup = (await response?.text().catch(() => "")) ?? "";
     for (const region of new DOMParser().parseFromString(markup, "text/html").querySelectorAll("[data-live]")) swap(region);
     showRelativeTimes();

@@ -3,11 +3,11 @@
 use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
-use terrace_model::id::{TokenId, UserId};
+use terrace_model::id::UserId;
 use terrace_server::access::Actor;
-use terrace_server::accounts::{self, NewUser, token};
+use terrace_server::accounts::{self, NewUser, recovery, token};
 use terrace_server::platform::Storage;
-use terrace_server::{App, Error, maintenance};
+use terrace_server::{App, Error, maintenance, site};
 
 use crate::flags::{SettingsFlags, StorageFlags};
 
@@ -32,7 +32,6 @@ enum Task {
 }
 
 #[derive(Subcommand)]
-#[allow(clippy::enum_variant_names, reason = "the names are the commands")]
 enum AccountTask {
     /// Creates an account
     CreateUser {
@@ -49,12 +48,14 @@ enum AccountTask {
     CreateToken { name: String },
     /// Prints a new token for `terrace worker`
     CreateWorkerToken,
+    /// Prints a link that signs a user in once, within an hour, even if passwords are off
+    SignInLink { name: String },
 }
 
 impl Admin {
     pub async fn run(self) -> anyhow::Result<()> {
-        let (storage, settings) = (Storage::from(self.storage), SettingsFlags::defaults()?.into());
-        if matches!(self.task, Task::Account(AccountTask::CreateToken { .. } | AccountTask::CreateWorkerToken)) {
+        let (storage, settings) = (Storage::from(self.storage), SettingsFlags::defaults()?.try_into()?);
+        if matches!(self.task, Task::Account(ref task) if !matches!(task, AccountTask::CreateUser { .. })) {
             storage.require_existing()?;
         }
         match self.task {
@@ -101,10 +102,16 @@ impl AccountTask {
                 println!("{}", token::create(app, permit, "Made on the command line", None).await?.1.expose());
             }
             Self::CreateWorkerToken => {
-                println!(
-                    "{}",
-                    token::create_for_workers(app, operator.permit(app, TokenId::generate()).await?).await?.expose()
-                );
+                println!("{}", site::work::create_token(app, operator.permit_site(app).await?).await?.1.expose());
+            }
+            Self::SignInLink { name } => {
+                let permit = operator.permit(app, accounts::id_of(app, &name).await?).await?;
+                let path = recovery::issue(app, permit, recovery::Link::Enter).await?;
+                let base = app.settings.public_url.as_ref().map(|url| url.as_str().trim_end_matches('/'));
+                if base.is_none() {
+                    eprintln!("Put the server's address in front of this, or set TERRACE_URL.");
+                }
+                println!("{}{}", base.unwrap_or_default(), path.expose());
             }
         }
         Ok(())

@@ -10,6 +10,7 @@ use ipnet::IpNet;
 use terrace_model::limits::Limits;
 use terrace_model::outbound::OutboundRule;
 use terrace_model::secret::Secret;
+use terrace_server::platform::mail::Mailer;
 use terrace_server::platform::{Retention, Settings, Storage};
 use url::Url;
 
@@ -51,7 +52,16 @@ pub struct SettingsFlags {
     /// How long a CLI may be silent before its unconfirmed run or unfinished upload expires
     #[arg(long, env = "TERRACE_CLI_TIMEOUT", default_value = "1h", value_parser = duration, value_name = "TIME")]
     cli_timeout: Duration,
-    /// A loopback or link-local range that repository URLs may reach
+    /// A reverse proxy, whose X-Forwarded-For says where a request came from
+    #[arg(long, env = "TERRACE_TRUSTED_PROXY", value_delimiter = ',', value_parser = range, value_name = "CIDR")]
+    trusted_proxy: Vec<IpNet>,
+    /// The mail server: smtps://user:password@host, or smtp://host:587?tls=required
+    #[arg(long, env = "TERRACE_SMTP_URL", hide_env_values = true, value_name = "URL", requires_all = ["url", "smtp_from"])]
+    smtp_url: Option<Secret>,
+    /// The sender of Terrace's email
+    #[arg(long, env = "TERRACE_SMTP_FROM", value_name = "ADDRESS")]
+    smtp_from: Option<String>,
+    /// A loopback or link-local range that repositories and sign-in providers may be in
     #[arg(long, env = "TERRACE_OUTBOUND_ALLOW", value_delimiter = ',', value_parser = range, value_name = "CIDR")]
     outbound_allow: Vec<IpNet>,
     /// Lets workspaces follow file:// repositories on the workers' disks
@@ -130,10 +140,14 @@ impl SettingsFlags {
     }
 }
 
-impl From<SettingsFlags> for Settings {
-    fn from(flags: SettingsFlags) -> Self {
+impl TryFrom<SettingsFlags> for Settings {
+    type Error = anyhow::Error;
+
+    fn try_from(flags: SettingsFlags) -> anyhow::Result<Self> {
         let (limits, keep) = (flags.limits, flags.retention);
-        Self {
+        Ok(Self {
+            mailer: flags.smtp_url.zip(flags.smtp_from).map(|(url, from)| Mailer::new(&url, &from)).transpose()?,
+            trusted_proxies: flags.trusted_proxy,
             hostnames: flags.url.iter().map(|url| url.authority().to_owned()).collect(),
             public_url: flags.url,
             own_authority: None,
@@ -163,7 +177,7 @@ impl From<SettingsFlags> for Settings {
                 archives: keep.keep_archives,
                 states: keep.keep_states,
             },
-        }
+        })
     }
 }
 

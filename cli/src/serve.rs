@@ -41,7 +41,7 @@ pub struct Serve {
 impl Serve {
     pub async fn run(self) -> anyhow::Result<()> {
         let (signals, drain, drain_timeout) = (Signals::listen()?, Drain::default(), self.worker.drain_timeout);
-        let (storage, mut settings) = (Storage::from(self.storage), Settings::from(self.settings));
+        let (storage, mut settings) = (Storage::from(self.storage), Settings::try_from(self.settings)?);
         if self.demo {
             (settings.allow_local_repos, settings.git_poll) = (true, settings.git_poll.min(DEMO_POLL));
         }

@@ -14,21 +14,77 @@ CREATE TABLE organizations (
     owners_team_id TEXT NOT NULL,
     execution_mode TEXT NOT NULL,
     engine TEXT NOT NULL,
+    allows_user_tokens BOOLEAN NOT NULL,
+    allows_force_delete BOOLEAN NOT NULL,
     created_at TIMESTAMPTZ NOT NULL
 );
 CREATE UNIQUE INDEX organizations_by_name ON organizations (lower(name));
 
+CREATE TABLE sign_in_policy (
+    id INTEGER PRIMARY KEY CHECK (id = 1),
+    allows_passwords BOOLEAN NOT NULL,
+    anyone_creates_organizations BOOLEAN NOT NULL,
+    domains JSONB NOT NULL
+);
+
+CREATE TABLE sign_in_providers (
+    id TEXT PRIMARY KEY,
+    name TEXT NOT NULL UNIQUE,
+    kind TEXT NOT NULL,
+    label TEXT NOT NULL,
+    url TEXT NOT NULL,
+    client_id TEXT NOT NULL,
+    sealed_secret BYTEA NOT NULL,
+    scopes TEXT NOT NULL,
+    groups_claim TEXT NOT NULL,
+    required_group TEXT NOT NULL,
+    is_open BOOLEAN NOT NULL
+);
+
+CREATE TABLE teams (
+    id TEXT PRIMARY KEY,
+    organization_id TEXT NOT NULL REFERENCES organizations ON DELETE CASCADE,
+    name TEXT NOT NULL,
+    visibility TEXT NOT NULL,
+    rights JSONB NOT NULL,
+    sso_group TEXT NOT NULL,
+    members_manage_tokens BOOLEAN NOT NULL
+);
+CREATE UNIQUE INDEX teams_by_name ON teams (organization_id, lower(name));
+CREATE INDEX teams_by_group ON teams (lower(sso_group));
+
+-- A row with service_of stands behind tokens, and is no person.
 CREATE TABLE users (
     id TEXT PRIMARY KEY,
+    kind TEXT NOT NULL,
     name TEXT NOT NULL,
     email TEXT NOT NULL,
     password_hash TEXT NOT NULL,
     site_admin BOOLEAN NOT NULL,
-    service_of TEXT UNIQUE REFERENCES organizations ON DELETE CASCADE,
+    suspended BOOLEAN NOT NULL,
+    service_of TEXT REFERENCES organizations ON DELETE CASCADE,
+    team_id TEXT REFERENCES teams ON DELETE SET NULL,
     created_at TIMESTAMPTZ NOT NULL
 );
-CREATE UNIQUE INDEX users_by_name ON users (lower(name));
-CREATE UNIQUE INDEX users_by_email ON users (lower(email));
+CREATE UNIQUE INDEX users_by_name ON users (lower(name)) WHERE service_of IS NULL;
+CREATE UNIQUE INDEX users_by_email ON users (lower(email)) WHERE service_of IS NULL;
+CREATE INDEX users_by_service ON users (service_of) WHERE service_of IS NOT NULL;
+
+CREATE TABLE known_emails (
+    user_id TEXT NOT NULL REFERENCES users ON DELETE CASCADE,
+    email TEXT NOT NULL,
+    PRIMARY KEY (user_id, email)
+);
+CREATE INDEX known_emails_by_email ON known_emails (email);
+
+CREATE TABLE identities (
+    issuer TEXT NOT NULL,
+    subject TEXT NOT NULL,
+    user_id TEXT NOT NULL REFERENCES users ON DELETE CASCADE,
+    login TEXT NOT NULL,
+    PRIMARY KEY (issuer, subject),
+    UNIQUE (user_id, issuer)
+);
 
 CREATE TABLE tokens (
     id TEXT PRIMARY KEY,
@@ -36,23 +92,32 @@ CREATE TABLE tokens (
     digest TEXT NOT NULL UNIQUE,
     user_id TEXT REFERENCES users ON DELETE CASCADE,
     creator_id TEXT,
-    description TEXT NOT NULL,
+    description TEXT,
     created_at TIMESTAMPTZ NOT NULL,
-    expires_at TIMESTAMPTZ
+    expires_at TIMESTAMPTZ,
+    last_used_at TIMESTAMPTZ
 );
 CREATE INDEX tokens_by_user ON tokens (user_id, kind, created_at);
 
-CREATE TABLE teams (
+-- Until it is accepted, an invitation has no user.
+CREATE TABLE memberships (
     id TEXT PRIMARY KEY,
     organization_id TEXT NOT NULL REFERENCES organizations ON DELETE CASCADE,
-    name TEXT NOT NULL,
-    UNIQUE (organization_id, name)
+    user_id TEXT REFERENCES users ON DELETE CASCADE,
+    email TEXT NOT NULL,
+    invitation_digest TEXT UNIQUE,
+    inviter_id TEXT,
+    expires_at TIMESTAMPTZ,
+    UNIQUE (user_id, organization_id)
 );
+CREATE INDEX memberships_by_organization ON memberships (organization_id, lower(email));
+CREATE INDEX memberships_by_email ON memberships (lower(email));
 
 CREATE TABLE team_members (
-    user_id TEXT NOT NULL REFERENCES users ON DELETE CASCADE,
+    membership_id TEXT NOT NULL REFERENCES memberships ON DELETE CASCADE,
     team_id TEXT NOT NULL REFERENCES teams ON DELETE CASCADE,
-    PRIMARY KEY (user_id, team_id)
+    provider_id TEXT REFERENCES sign_in_providers ON DELETE SET NULL,
+    PRIMARY KEY (membership_id, team_id)
 );
 CREATE INDEX team_members_by_team ON team_members (team_id);
 
@@ -62,6 +127,7 @@ CREATE TABLE projects (
     name TEXT NOT NULL,
     description TEXT NOT NULL,
     execution_mode TEXT,
+    approvals JSONB NOT NULL,
     created_at TIMESTAMPTZ NOT NULL
 );
 CREATE UNIQUE INDEX projects_by_name ON projects (organization_id, lower(name));
@@ -102,6 +168,7 @@ CREATE TABLE workspaces (
     allow_destroy BOOLEAN NOT NULL,
     structured_output BOOLEAN NOT NULL,
     sharing TEXT NOT NULL,
+    approvals JSONB,
     ssh_key_id TEXT REFERENCES ssh_keys ON DELETE SET NULL,
     origin TEXT NOT NULL,
     source_name TEXT NOT NULL,
@@ -112,6 +179,7 @@ CREATE TABLE workspaces (
     webhook_id TEXT NOT NULL UNIQUE,
     connected_at TIMESTAMPTZ,
     last_commit TEXT,
+    baseline TEXT NOT NULL,
     checkout_error TEXT,
     locked_by_user_id TEXT REFERENCES users,
     locked_by_run_id TEXT,
@@ -131,8 +199,21 @@ CREATE TABLE workspaces (
 );
 CREATE UNIQUE INDEX workspaces_by_name ON workspaces (organization_id, lower(name));
 CREATE INDEX workspaces_by_repository ON workspaces (repository_id);
-CREATE INDEX workspaces_by_project ON workspaces (project_id);
+CREATE INDEX workspaces_by_project ON workspaces (project_id, id);
+CREATE INDEX workspaces_in_trouble ON workspaces (organization_id) WHERE held OR checkout_error IS NOT NULL;
 CREATE INDEX workspaces_by_ssh_key ON workspaces (ssh_key_id) WHERE ssh_key_id IS NOT NULL;
+
+CREATE TABLE team_access (
+    id TEXT PRIMARY KEY,
+    team_id TEXT NOT NULL REFERENCES teams ON DELETE CASCADE,
+    workspace_id TEXT REFERENCES workspaces ON DELETE CASCADE,
+    project_id TEXT REFERENCES projects ON DELETE CASCADE,
+    rights JSONB NOT NULL,
+    UNIQUE (workspace_id, team_id),
+    UNIQUE (project_id, team_id),
+    CHECK ((workspace_id IS NULL) <> (project_id IS NULL))
+);
+CREATE INDEX team_access_by_team ON team_access (team_id, project_id, workspace_id);
 
 CREATE TABLE state_consumers (
     workspace_id TEXT NOT NULL REFERENCES workspaces ON DELETE CASCADE,
@@ -206,6 +287,7 @@ CREATE TABLE configurations (
     backend TEXT,
     auto_queue_runs BOOLEAN NOT NULL,
     creator_id TEXT REFERENCES users,
+    sponsor_id TEXT,
     checkout_job_id BIGINT,
     git JSONB,
     error TEXT,
@@ -244,6 +326,7 @@ CREATE TABLE runs (
     planned JSONB,
     applied JSONB,
     hashes JSONB,
+    review JSONB NOT NULL,
     unsaved BOOLEAN NOT NULL,
     cancel_requested_at TIMESTAMPTZ,
     created_at TIMESTAMPTZ NOT NULL,
@@ -253,7 +336,17 @@ CREATE TABLE runs (
 CREATE INDEX runs_by_status ON runs (workspace_id, status, number);
 CREATE INDEX runs_by_configuration ON runs (configuration_id);
 CREATE INDEX runs_by_organization ON runs (organization_id, created_at);
+CREATE INDEX runs_by_attention ON runs (organization_id, status, updated_at);
+CREATE INDEX runs_by_starter ON runs (starter_id, organization_id, created_at);
 CREATE INDEX runs_by_poll ON runs (polled_at) WHERE polled_at IS NOT NULL;
+
+CREATE TABLE approvals (
+    run_id TEXT NOT NULL REFERENCES runs ON DELETE CASCADE,
+    user_id TEXT NOT NULL REFERENCES users,
+    hashes JSONB NOT NULL,
+    at TIMESTAMPTZ NOT NULL,
+    PRIMARY KEY (run_id, user_id)
+);
 
 CREATE TABLE run_events (
     id BIGSERIAL PRIMARY KEY,
@@ -363,14 +456,27 @@ CREATE TABLE outbox (
 );
 CREATE INDEX outbox_by_due ON outbox (due_at);
 
+CREATE TABLE mails (
+    id BIGSERIAL PRIMARY KEY,
+    sealed_letter BYTEA NOT NULL,
+    attempts INTEGER NOT NULL,
+    due_at TIMESTAMPTZ NOT NULL
+);
+
 CREATE TABLE audit_events (
     id BIGSERIAL PRIMARY KEY,
     at TIMESTAMPTZ NOT NULL,
     organization_id TEXT,
     actor_id TEXT,
     actor_name TEXT NOT NULL,
+    token_id TEXT,
+    address TEXT,
+    workspace_id TEXT,
     action TEXT NOT NULL,
     target TEXT NOT NULL,
+    sealed_details BYTEA,
     details JSONB NOT NULL
 );
 CREATE INDEX audit_events_by_organization ON audit_events (organization_id, id);
+CREATE INDEX audit_events_by_time ON audit_events (organization_id, at);
+CREATE INDEX audit_events_by_workspace ON audit_events (workspace_id, id) WHERE workspace_id IS NOT NULL;

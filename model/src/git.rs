@@ -161,6 +161,17 @@ pub struct Commit {
     pub summary: String,
     pub author: String,
     pub committed_at: DateTime<Utc>,
+    /// Of the commits since the workspace's last apply.
+    #[serde(default)]
+    pub contributors: Vec<Contributor>,
+}
+
+/// An author, a committer or a co-author, as the commit claims.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Contributor {
+    /// In lower case.
+    pub email: String,
+    pub name: String,
 }
 
 #[cfg(test)]

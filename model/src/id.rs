@@ -31,20 +31,24 @@ macro_rules! kinds {
 }
 
 kinds! {
+    AccessId = Access("tacc-"),
     ApplyId = Apply("apply-"),
     BindingId = Binding("tb-"),
     CommentId = Comment("wsc-"),
     ConfigurationId = Configuration("cv-"),
     LeaseId = Lease("lease-"),
+    MembershipId = Membership("ou-"),
     ObjectId = Object("blob-"),
     OrganizationId = Organization("org-"),
     OutputId = Output("wsout-"),
     PlanId = Plan("plan-"),
     ProjectId = Project("prj-"),
+    ProviderId = Provider("idp-"),
     RepositoryId = Repository("repo-"),
     ResourceId = Resource("wsr-"),
     RunEventId = RunEvent("re-"),
     RunId = Run("run-"),
+    SiteId = Site("site-"),
     SshKeyId = SshKey("sshkey-"),
     StateId = State("sv-"),
     TagId = Tag("tag-"),
@@ -68,6 +72,11 @@ impl<K: Kind> Id<K> {
         let hash = Sha256::digest(format!("{owner}/{name}"));
         Self(std::array::from_fn(|at| BASE58[usize::from(hash[at]) % BASE58.len()]), PhantomData)
     }
+}
+
+impl SiteId {
+    /// There is only one.
+    pub const THIS: Self = Self(*b"0000000000000000", PhantomData);
 }
 
 // A comment is an event of its run.

@@ -1,5 +1,6 @@
 //! Terrace's rules and documents. Nothing here touches a clock, a file or the network.
 
+pub mod approval;
 pub mod bulk;
 pub mod columns;
 pub mod engine;
@@ -16,6 +17,7 @@ pub mod names;
 pub mod outbound;
 pub mod plan;
 pub mod precedence;
+pub mod rights;
 pub mod secret;
 pub mod state;
 pub mod tags;

@@ -51,6 +51,8 @@ pub enum Event {
     FinishApply,
     Fail,
     Discard,
+    /// It was meant to be applied, and will not be. A CLI that waits for the apply must see a failure.
+    Refuse,
     /// A cancel took effect.
     Stop,
     /// The state moved after the plan was made.
@@ -115,7 +117,7 @@ fn next_status(from: Status, event: Event) -> Option<Status> {
         (Fetching | Planning | Applying, Fail) => Errored,
         (Fetching | Pending, Discard) | (Planned | PlannedAndSaved, Discard | GoStale) => Discarded,
         // A CLI that waits on a confirmed run takes `discarded` for success.
-        (Confirmed | ApplyQueued, GoStale) => Canceled,
+        (Confirmed | ApplyQueued, GoStale) | (Planned | Confirmed, Refuse) => Canceled,
         (Fetching | Pending | PlanQueued | Planning | Confirmed | ApplyQueued | Applying, Stop) => Canceled,
         (
             Fetching | Pending | PlanQueued | Planning | Planned | PlannedAndSaved | Confirmed | ApplyQueued | Applying,
@@ -126,7 +128,7 @@ fn next_status(from: Status, event: Event) -> Option<Status> {
             Fetching | Pending | PlanQueued | Planning | Planned | Confirmed | ApplyQueued | Applying | Applied
             | PlannedAndSaved | PlannedAndFinished | Discarded | Errored | Canceled,
             Fetch | Admit | StartPlan | RetryPlan | AwaitConfirmation | FinishAtPlan | Confirm | Release | StartApply
-            | FinishApply | Save | Fail | Discard | Stop | GoStale | Abandon,
+            | FinishApply | Save | Fail | Discard | Refuse | Stop | GoStale | Abandon,
         ) => return None,
     })
 }
@@ -178,7 +180,7 @@ impl Event {
             Self::StartApply | Self::FinishApply => "applied",
             Self::Fail | Self::Abandon => "failed",
             Self::Discard | Self::GoStale => "discarded",
-            Self::Stop => "canceled",
+            Self::Stop | Self::Refuse => "canceled",
         }
     }
 }

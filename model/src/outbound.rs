@@ -1,6 +1,6 @@
 //! Which addresses Terrace will contact for a URL that a user typed.
 
-use std::net::{IpAddr, Ipv6Addr};
+use std::net::{IpAddr, Ipv6Addr, SocketAddr};
 
 use ipnet::IpNet;
 use serde::{Deserialize, Serialize};
@@ -18,6 +18,16 @@ pub struct OutboundRule {
 pub struct Blocked(pub IpAddr);
 
 impl OutboundRule {
+    /// Those of a host's addresses that may be contacted.
+    pub fn permitted(&self, addresses: Vec<SocketAddr>) -> Result<Vec<SocketAddr>, Blocked> {
+        let (permitted, blocked): (Vec<_>, Vec<_>) =
+            addresses.into_iter().partition(|address| self.check(address.ip()).is_ok());
+        match (permitted.is_empty(), blocked.first()) {
+            (true, Some(address)) => Err(Blocked(address.ip().to_canonical())),
+            _ => Ok(permitted),
+        }
+    }
+
     pub fn check(&self, address: IpAddr) -> Result<(), Blocked> {
         let address = address.to_canonical();
         let is_local = address.is_loopback()

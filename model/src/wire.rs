@@ -1,9 +1,11 @@
 //! Version 1 of the protocol between a worker and the server. Every call is safe to repeat.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use serde::{Deserialize, Serialize};
 
 use crate::engine::Engine;
-use crate::git::{Commit, Credential, RemoteUrl};
+use crate::git::{Commit, Contributor, Credential, RemoteUrl};
 use crate::id::{RepositoryId, RunId, WorkerId};
 use crate::lifecycle::Phase;
 use crate::limits::Limits;
@@ -94,6 +96,8 @@ pub struct Want {
     pub source: Source,
     /// If the branch is still at this commit, nothing need be packed.
     pub known_commit: Option<String>,
+    /// The revisions since which to list the contributors. Empty means the tip's parent.
+    pub baselines: BTreeSet<String>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -206,6 +210,8 @@ pub enum Report {
 pub struct Tip {
     pub source: Source,
     pub found: Found,
+    /// For each baseline that was wanted, if the tip was packed.
+    pub contributors: BTreeMap<String, Vec<Contributor>>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

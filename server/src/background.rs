@@ -17,6 +17,7 @@ pub async fn run(app: &App) {
     let tasks = async {
         tokio::join!(
             deliver_events(app),
+            deliver_mail(app),
             watch_leases(app),
             every(app.settings.git_poll.min(SECOND), "polling", || vcs::poll::request_due(app)),
             every(5 * SECOND, "deleting blobs", || blobs::delete_released(app)),
@@ -47,6 +48,14 @@ async fn deliver_events(app: &App) {
         arrivals.wait(5 * SECOND).await;
         // A run changes several times in a moment, and one batch costs fewer commits than several.
         tokio::time::sleep(SECOND / 10).await;
+    }
+}
+
+async fn deliver_mail(app: &App) {
+    let mut arrivals = app.db.bus.subscribe(Topic::Mail);
+    loop {
+        report("delivering mail", crate::platform::mail::deliver(app).await);
+        arrivals.wait(15 * SECOND).await;
     }
 }
 

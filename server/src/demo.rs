@@ -8,7 +8,7 @@ use git2::{Repository, RepositoryInitOptions, Signature};
 use sea_orm::{ColumnTrait, EntityTrait, QueryFilter};
 
 use crate::access::Actor;
-use crate::access::actions::CreateWorkspace;
+use crate::access::actions::ReadOrganization;
 use crate::workspaces::{self, Changes, RemoteChanges};
 use crate::{App, Error, Result, accounts, organizations};
 
@@ -23,7 +23,7 @@ pub async fn prepare(app: &App, data_dir: &Path) -> Result<PathBuf> {
     if !clone.exists() {
         make_repository(&origin, &clone).context("Cannot make the demo's repository")?;
     }
-    let permit = match Actor::System.permit_organization::<CreateWorkspace>(app, NAME).await {
+    let permit = match Actor::System.permit_organization::<ReadOrganization>(app, NAME).await {
         Err(Error::NotFound) => {
             let tx = app.db.begin().await?;
             let named =
@@ -31,10 +31,10 @@ pub async fn prepare(app: &App, data_dir: &Path) -> Result<PathBuf> {
             let organization = organizations::insert(&tx, &Actor::System, named).await?;
             let admins = accounts::entity::Entity::find().filter(accounts::entity::Column::SiteAdmin.eq(true));
             if let Some(admin) = admins.one(tx.db()).await? {
-                organizations::adopt_ownerless(&tx, admin.id).await?;
+                organizations::adopt_ownerless(&tx, &admin).await?;
             }
             tx.commit().await?;
-            Actor::System.permit(app, organization.id).await?
+            Actor::System.permit(app, organization.default_project_id).await?
         }
         existing => return existing.map(|_| clone),
     };

@@ -2,27 +2,33 @@
 
 pub mod access;
 pub mod accounts;
-mod audit;
+mod approval_rules;
+pub mod audit;
 pub mod background;
 pub mod configurations;
 pub mod demo;
 pub mod discovery;
 mod error;
 mod health;
+pub mod inbox;
 mod jobs;
 mod jsonapi;
 pub mod locks;
 pub mod logs;
 pub mod maintenance;
+pub mod members;
 pub mod organizations;
 pub mod platform;
 pub mod projects;
 pub mod recovery;
 pub mod repositories;
 pub mod runs;
+pub mod site;
 pub mod ssh_keys;
+pub mod sso;
 pub mod states;
 pub mod tags;
+pub mod teams;
 pub mod variables;
 mod vcs;
 mod workers;
@@ -39,6 +45,11 @@ fn api() -> Routes {
         .about("Accounts", accounts::api::routes)
         .about("Tokens", accounts::tokens_api::routes)
         .about("Organizations", organizations::api::routes)
+        .about("Members", members::api::routes)
+        .about("Teams", teams::api::routes)
+        .about("Team tokens", teams::tokens_api::routes)
+        .about("Team access", teams::access::api::routes)
+        .about("Audit trail", audit::api::routes)
         .about("Projects", projects::api::routes)
         .about("Workspaces", workspaces::api::routes)
         .about("Locks", locks::api::routes)
@@ -51,10 +62,14 @@ fn api() -> Routes {
         .about("Runs", runs::api::routes)
         .about("Runs", runs::lists_api::routes)
         .about("Runs", recovery::routes)
+        .about("Approvals", runs::approvals_api::routes)
+        .about("Approvals", inbox::api::routes)
         .about("Run events and comments", runs::timeline_api::routes)
         .about("Plans and applies", runs::phases_api::routes)
         .about("State versions", states::api::routes)
         .about("Outputs and resources", states::contents_api::routes)
+        .about("Site administration", site::api::routes)
+        .about("Site administration", sso::api::routes)
 }
 
 pub fn routes(config: &mut ServiceConfig) {

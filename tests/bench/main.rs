@@ -6,6 +6,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod lists;
 mod remote;
 
 use std::time::{Duration, Instant};
@@ -23,6 +24,7 @@ fn main() {
         ("plans", plans as fn(bool)),
         ("cli", remote::commands),
         ("state", remote::large_state),
+        ("lists", lists::workspaces),
         ("idle", idle),
         ("backup", backup),
     ] {

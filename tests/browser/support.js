@@ -4,18 +4,22 @@ import { chromium } from "playwright-core";
 /** What the Rust test has set up. */
 export const facts = JSON.parse(process.env.FACTS);
 
-/** Tells a story, and fails it if a script throws or the content security policy blocks anything. */
+/** Tells a story, and fails it if a script throws or the content security policy blocks anything. `open` gives another person a page. */
 export async function inBrowser(story) {
   const args = ["--disable-background-networking", "--disable-component-update", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost"];
   const browser = await chromium.launch({ executablePath: facts.chromium, args });
-  const page = await browser.newPage({ baseURL: facts.url, ignoreHTTPSErrors: true, viewport: { width: 1280, height: 800 } });
   const problems = [];
-  page.setDefaultTimeout(60_000);
-  page.on("pageerror", (error) => problems.push(error.message));
-  page.on("console", (message) => message.text().includes("Content Security Policy") && problems.push(message.text()));
-  page.on("dialog", (dialog) => dialog.accept());
+  const open = async () => {
+    const page = await browser.newPage({ baseURL: facts.url, ignoreHTTPSErrors: true, viewport: { width: 1280, height: 800 } });
+    page.setDefaultTimeout(60_000);
+    page.on("pageerror", (error) => problems.push(error.message));
+    page.on("console", (message) => message.text().includes("Content Security Policy") && problems.push(message.text()));
+    page.on("dialog", (dialog) => dialog.accept());
+    return page;
+  };
+  const page = await open();
   try {
-    await story(page);
+    await story(page, open);
     assert.deepEqual(problems, []);
   } catch (error) {
     await page.screenshot({ path: `${facts.screenshots}/failure.png`, fullPage: true });
@@ -25,10 +29,10 @@ export async function inBrowser(story) {
   }
 }
 
-export async function signIn(page, from = "/") {
+export async function signIn(page, from = "/app/acme", name = "admin") {
   await page.goto(from);
-  await page.getByLabel("Username or email").fill("admin");
-  await page.getByLabel("Password").fill(facts.password);
+  await page.getByLabel("Username or email").fill(name);
+  await page.getByLabel("Password", { exact: true }).fill(facts.password);
   await press(page, "Sign in");
 }
 

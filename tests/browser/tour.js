@@ -1,27 +1,9 @@
-// Uses every page, and leaves screenshots of each in light, in dark and on a phone.
+// Uses every page that is about workspaces and their runs.
 
 import assert from "node:assert/strict";
-import axe from "axe-core";
 
+import { inspect, problems } from "./inspect.js";
 import { facts, follow, inBrowser, press, sees, signIn } from "./support.js";
-
-const LOOKS = { light: ["light", 1280], dark: ["dark", 1280], phone: ["light", 375] };
-const problems = [];
-
-async function inspect(page, name) {
-  await page.waitForLoadState();
-  await page.evaluate(axe.source);
-  for (const [look, [colorScheme, width]] of Object.entries(LOOKS)) {
-    await page.emulateMedia({ colorScheme });
-    await page.setViewportSize({ width, height: 800 });
-    await page.screenshot({ path: `${facts.screenshots}/${name}-${look}.png`, fullPage: true, caret: "initial" });
-    if (await page.evaluate(() => document.documentElement.scrollWidth > innerWidth)) problems.push(`${name} is too wide (${look})`);
-    if (look === "phone") continue;
-    const { violations } = await page.evaluate(() => window.axe.run({ runOnly: ["wcag2a", "wcag2aa"], preload: false }));
-    problems.push(...violations.map(({ id, nodes }) => `${name} (${look}): ${id} in ${nodes[0].html}`));
-  }
-  await page.setViewportSize({ width: 1280, height: 800 });
-}
 
 async function runs(page) {
   for (const [name, path] of Object.entries(facts.runs)) {
@@ -148,7 +130,7 @@ async function organization(page) {
   await inspect(page, "workspaces-tagged");
 
   await follow(page, "Settings");
-  await press(page, "Create token");
+  await press(page.getByRole("form", { name: "Organization token" }), "Create token");
   await sees(page, "Copy the token now.");
   await inspect(page, "organization-settings");
   await page.getByLabel("Type the organization's name").fill("acme");

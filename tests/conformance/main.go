@@ -11,6 +11,9 @@ import (
 // The tests spend most of their time asleep between polls.
 const atOnce = 12
 
+// It renames the one user, whom other tests add to teams by name.
+const alone = "TestUsersUpdate"
+
 func main() {
 	log.SetFlags(0)
 	scratch := os.Args[1]
@@ -23,6 +26,11 @@ func main() {
 	var running sync.WaitGroup
 	for index, test := range tests {
 		if excluded[test.name] == "" {
+			if test.name == alone {
+				running.Wait()
+				results[index] = suite.run(test.name, address, excluded)
+				continue
+			}
 			running.Go(func() {
 				turns <- struct{}{}
 				results[index] = suite.run(test.name, address, excluded)

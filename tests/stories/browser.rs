@@ -47,3 +47,15 @@ fn every_page_works_fits_a_phone_and_is_accessible() {
         json!({"runs": {"applied": applied.page, "waiting": waiting.page, "failed": failed.page, "lost": lost.page, "queued": queued.page}, "key": gitea::make_key(site.path("key")).0}),
     );
 }
+
+#[test]
+fn every_page_about_people_works_fits_a_phone_and_is_accessible() {
+    let site = Site::start(Setup { engine: "tofu", postgres: false }, &[]);
+    site.sql("UPDATE users SET site_admin = true");
+    site.workspace("billing").upload(&config("broken {")).run().reaches("errored");
+    site.workspace("web-shop")
+        .upload(&workload("hello"))
+        .run_with(json!({"message": "Roll out release 2"}))
+        .reaches("planned");
+    browse(&site, "people_tour.js", json!({}));
+}

@@ -1,9 +1,8 @@
 //! What must hold for every route. The lists come from the program, so a new route is tested without anyone remembering to.
 
-use crate::support::api::{Api, send};
-use crate::support::pages::Pages;
+use crate::support::addresses::Addresses;
+use crate::support::api::send;
 use crate::support::process::{command, succeed};
-use crate::support::site::PASSWORD;
 use crate::support::*;
 
 /// The method, path and description of each operation that takes a token.
@@ -17,134 +16,6 @@ fn operations(document: &Value) -> Vec<(String, String, Value)> {
     all
 }
 
-fn pages() -> Vec<(String, String)> {
-    let files = walkdir::WalkDir::new(files::tests_directory().with_file_name("web")).into_iter().flatten();
-    let files = files.filter(|file| file.path().extension().is_some_and(|kind| kind == "rs"));
-    let route = |line: &str| {
-        let (method, path) = line.strip_prefix("#[")?.strip_suffix("\")]")?.split_once("(\"/app/")?;
-        Some((method.to_uppercase(), format!("/app/{path}")))
-    };
-    let all: Vec<_> = files
-        .flat_map(|file| std::fs::read_to_string(file.path()).unwrap().lines().filter_map(route).collect::<Vec<_>>())
-        .collect();
-    assert!(all.len() > 50, "{all:?}");
-    all
-}
-
-/// Fills in a route's parameters with things that exist in `acme`.
-fn addresser(site: &Site) -> impl Fn(&str) -> String + use<> {
-    let (workspace, api) = (site.workspace("private"), &site.api);
-    workspace.upload(&workload("hello")).set("name", "x");
-    let cli = Terminal::in_workspace(site, terminal::CLOUD, "private", &workload("hello")).0;
-    // Only a CLI's run has a redacted plan, and only a CLI's state a JSON rendering.
-    cli.run("apply -auto-approve");
-    cli.run("taint terraform_data.greeting");
-    let (run, first) = (workspace.last_run().id, |path: &str| text(&api.all(path)[0]["id"]));
-    let (user, set) = (
-        text(&api.get("account/details").ok()["data"]["id"]),
-        api.create("organizations/acme/varsets", json!({"name": "Set"})),
-    );
-    let shared = api.create(&format!("varsets/{set}/relationships/vars"), json!({"key": "k", "category": "env"}));
-    api.send("POST", &workspace.path("/relationships/tags"), json!([{"attributes": {"name": "tagged"}}])).ok();
-    api.post("organizations/acme/authentication-token", json!({})).ok();
-    let ids = [
-        ("relationships/vars {set}/variables", shared),
-        ("vars variables", first(&workspace.path("/vars"))),
-        ("varsets variable-sets", set.clone()),
-        ("state-versions states", text(&workspace.state_versions("finalized")[0]["id"])),
-        ("state-version-outputs outputs", first(&workspace.path("/current-state-version-outputs"))),
-        ("authentication-tokens tokens", first(&format!("users/{user}/authentication-tokens"))),
-        ("users", user),
-        ("configuration-versions", first(&workspace.path("/configuration-versions"))),
-        ("projects", first("organizations/acme/projects")),
-        ("tags", first("organizations/acme/tags")),
-        ("ssh-keys", api.create("organizations/acme/ssh-keys", json!({"name": "Key", "value": "text"}))),
-        ("comments", api.create(&format!("runs/{run}/comments"), json!({"body": "Fine"}))),
-        ("run-events", first(&format!("runs/{run}/run-events"))),
-        ("plans", run.replacen("run", "plan", 1)),
-        ("applies", run.replacen("run", "apply", 1)),
-        ("runs", run),
-        ("workspaces", workspace.id.clone()),
-    ];
-    move |route| {
-        let mut path = route.replace("{variable}", "{id}");
-        for (kind, id) in ids.iter().flat_map(|(kinds, id)| kinds.split(' ').map(move |kind| (kind, id))) {
-            path = path.replace(&format!("/{kind}/{{id}}"), &format!("/{kind}/{id}"));
-        }
-        let names = [
-            ("{organization}", "acme"),
-            ("{workspace}", "private"),
-            ("{name}", "private"),
-            ("{set}", &set),
-            ("{phase}", "plan"),
-        ];
-        let path = names.iter().fold(path, |path, (parameter, value)| path.replace(parameter, value));
-        assert_lacks(&path, "{");
-        path + "?filter[organization][name]=acme&filter[workspace][name]=private"
-    }
-}
-
-#[test]
-fn every_route_is_closed_to_strangers() {
-    story_per_database(|setup| {
-        let site = Site::start(setup, &[]);
-        let (address, stranger, nobody) = (addresser(&site), site.user("stranger"), Api::new(&site.url, "wrong"));
-        let (their_pages, no_pages) = (Pages::sign_in(&site.url, "stranger", PASSWORD), Pages::signed_out(&site.url));
-        let (own_pages, audit) = (site.pages(), site.audit());
-        let body = json!({"relationships": {"workspace": {"data": {"id": site.existing("private").id}}}});
-
-        let document = nobody.get("openapi.json").ok();
-        let paths = document["paths"].as_object().unwrap().iter();
-        let open =
-            paths.filter(|(_, methods)| methods.as_object().unwrap().values().any(|one| one["security"].is_null()));
-        assert_eq!(
-            open.map(|(path, _)| path).filter(|path| !path.starts_with("/signed/")).collect::<Vec<_>>(),
-            ["/ping"]
-        );
-        let (operations, pages) = (operations(&document), pages());
-        for (method, route, _) in &operations {
-            let status = |api: &Api| api.send(method, &address(route)[1..], body.clone()).status;
-            assert_eq!(status(&nobody), 401, "{method} {route}");
-            if !["/organizations", "/account/details"].contains(&route.as_str()) {
-                assert_eq!(status(&stranger), 404, "{method} {route}");
-            }
-        }
-        for (method, route) in &pages {
-            let path = address(route);
-            assert!(
-                send(no_pages.request(method, &path)).header("location").starts_with("/sign-in"),
-                "{method} {route}"
-            );
-            if route.contains('{') {
-                let answer = if method == "GET" {
-                    their_pages.get(&path)
-                } else {
-                    their_pages.submit(&path, &[("change", "lock"), ("decision", "cancel")])
-                };
-                assert_eq!(answer.status, 404, "{method} {route}");
-            }
-            if method == "POST" {
-                assert_eq!(send(own_pages.request(method, &path)).status, 403, "{route} without its form token");
-            }
-        }
-        for token in [&site.api.token, "wrong"] {
-            assert_eq!(
-                send(nobody.client.get(format!("{}/api/worker/v1/hello", site.url)).bearer_auth(token)).status,
-                401
-            );
-        }
-        assert_eq!(site.audit(), audit);
-
-        // The addresses are real: their owner finds every one.
-        for (_, route, _) in operations.iter().filter(|(method, ..)| method == "GET") {
-            assert_eq!(site.api.get(&address(route)[1..]).status, 200, "{route}");
-        }
-        for (_, route) in pages.iter().filter(|(method, route)| method == "GET" && !route.ends_with("/authorize")) {
-            assert!(own_pages.request("GET", &address(route)).send().unwrap().status().as_u16() < 400, "{route}");
-        }
-    });
-}
-
 /// The names in a schema's `properties`.
 fn properties(document: &Value, schema: &Value) -> Vec<String> {
     let schema = schema["$ref"].as_str().map_or(schema, |place| document.pointer(&place[1..]).unwrap());
@@ -155,7 +26,8 @@ fn properties(document: &Value, schema: &Value) -> Vec<String> {
 fn bad_input_is_named_and_never_a_server_error() {
     story_per_database(|setup| {
         let site = Site::start(setup, &[]);
-        let (address, document) = (addresser(&site), site.api.get("openapi.json").ok());
+        let (addresses, document) = (Addresses::make(&site), site.api.get("openapi.json").ok());
+        let address = |route: &str| addresses.fill(route);
         let workspace = json!({"data": {"id": site.existing("private").id}});
         let odd_texts = [
             "",

@@ -1,6 +1,6 @@
 //! Loopback servers that stand in for outside services.
 
-use std::io::{BufRead, BufReader, Write};
+use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
 
@@ -28,10 +28,14 @@ impl Mock {
         let requests = Arc::new(Mutex::new(Vec::new()));
         let seen = requests.clone();
         let port = listen(move |mut connection| {
+            let mut request = BufReader::new(&connection);
             let head: Vec<_> =
-                BufReader::new(&connection).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
+                (&mut request).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
+            let length =
+                head.iter().find_map(|line| line.to_lowercase().strip_prefix("content-length: ")?.parse().ok());
+            let content = std::io::read_to_string(request.take(length.unwrap_or(0))).unwrap_or_default();
             let (status, body) = answer(head[0].split(' ').nth(1).unwrap());
-            seen.lock().unwrap().push(head.join("\n"));
+            seen.lock().unwrap().push(format!("{}\n{content}", head.join("\n")));
             let head = format!("HTTP/1.1 {status}\r\nContent-Length: {}\r\nConnection: close\r\n\r\n", body.len());
             connection.write_all(&[head.into_bytes(), body].concat()).ok();
         });

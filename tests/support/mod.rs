@@ -1,19 +1,23 @@
 //! What the stories are told with.
 
+pub mod addresses;
 pub mod api;
 pub mod browser;
 pub mod files;
 pub mod git;
 pub mod gitea;
 pub mod http;
+pub mod mail;
 pub mod nginx;
 pub mod pages;
+pub mod people;
 pub mod postgres;
 pub mod process;
 pub mod proxy;
 pub mod run;
 pub mod site;
 pub mod slow;
+pub mod snapshot;
 pub mod terminal;
 pub mod workspace;
 
@@ -23,6 +27,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 
 pub use files::{Files, config, workload};
+pub use people::Person;
 pub use run::Run;
 pub use serde_json::{Value, json};
 pub use site::Site;

@@ -24,11 +24,8 @@ impl Pages {
         Self::signed_out(url).signed_in_as(username, password)
     }
 
-    pub fn signed_in_as(mut self, username: &str, password: &str) -> Self {
-        let answer = send(self.request("POST", "/sign-in").form(&[("username", username), ("password", password)]));
-        assert_eq!(answer.status, 303, "{}", answer.body);
-        self.cookie = answer.header("set-cookie").split(';').next().unwrap().to_owned();
-        self
+    pub fn signed_in_as(self, username: &str, password: &str) -> Self {
+        self.following(&self.post("/sign-in", &[("username", username), ("password", password)]))
     }
 
     pub fn request(&self, method: &str, path: &str) -> RequestBuilder {
@@ -53,9 +50,32 @@ impl Pages {
         block.split("</pre>").next().unwrap().replace("&#34;", "\"")
     }
 
-    pub fn submit(&self, path: &str, fields: &[(&str, &str)]) -> Answer {
+    pub fn form_token(&self) -> String {
         let page = self.read("/app/organizations");
-        let token = page.split(r#"name="csrf" value=""#).nth(1).unwrap().split('"').next().unwrap();
-        send(self.request("POST", path).form(&[fields, &[("csrf", token)]].concat()))
+        page.split(r#"name="csrf" value=""#).nth(1).unwrap().split('"').next().unwrap().to_owned()
+    }
+
+    pub fn submit(&self, path: &str, fields: &[(&str, &str)]) -> Answer {
+        self.post(path, &[fields, &[("csrf", &self.form_token())]].concat())
+    }
+
+    /// With no form token.
+    pub fn post(&self, path: &str, fields: &[(&str, &str)]) -> Answer {
+        send(self.request("POST", path).form(fields))
+    }
+
+    /// With the cookie that an answer sets.
+    #[track_caller]
+    pub fn following(&self, answer: &Answer) -> Self {
+        assert_eq!(answer.status, 303, "{}", answer.body);
+        Self {
+            client: self.client.clone(),
+            url: self.url.clone(),
+            cookie: answer.header("set-cookie").split(';').next().unwrap().to_owned(),
+        }
+    }
+
+    pub fn is_signed_in(&self) -> bool {
+        self.get("/app/organizations").status == 200
     }
 }

@@ -171,12 +171,15 @@ impl Site {
         ["runs", "trees"].iter().map(|name| self.path(work_dir).join(name).read_dir().unwrap().count()).sum()
     }
 
+    pub fn database_url(&self) -> String {
+        self.postgres
+            .as_ref()
+            .map_or_else(|| format!("sqlite:{}", self.path("data/terrace.db").display()), Postgres::url)
+    }
+
     /// The first column of each row, which must be text.
     pub fn sql(&self, query: &str) -> Vec<String> {
-        let url = self
-            .postgres
-            .as_ref()
-            .map_or_else(|| format!("sqlite:{}", self.path("data/terrace.db").display()), Postgres::url);
+        let url = self.database_url();
         tokio::runtime::Runtime::new().unwrap().block_on(async {
             let db = Database::connect(url).await.unwrap();
             let rows = db.query_all_raw(Statement::from_string(db.get_database_backend(), query)).await.unwrap();

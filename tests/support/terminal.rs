@@ -40,8 +40,12 @@ impl Terminal {
 
     /// With what a workspace's "Use from the CLI" page says to paste for plain http.
     pub fn with_access(site: &Site) -> Self {
+        Self::as_holder_of(site, &site.api)
+    }
+
+    pub fn as_holder_of(site: &Site, api: &api::Api) -> Self {
         let (terminal, sample) = (Self::new(site), site.workspace("sample"));
-        terminal.configure(&site.pages().copy(&sample.page("/cli"), "access").replace("YOUR_TOKEN", &site.api.token));
+        terminal.configure(&site.pages().copy(&sample.page("/cli"), "access").replace("YOUR_TOKEN", &api.token));
         site.api.delete(&sample.path("")).ok();
         terminal
     }

@@ -67,7 +67,9 @@ impl Problem {
     /// Passes on the errors that filling the form in differently would not cure.
     pub fn of(error: Error) -> Reply<Self> {
         match error {
-            Error::Invalid(_) | Error::Conflict(_) | Error::TooLarge(_) | Error::Throttled(_) => Ok(Self(Some(error))),
+            Error::Invalid(_) | Error::Conflict(_) | Error::Denied(_) | Error::TooLarge(_) | Error::Throttled(_) => {
+                Ok(Self(Some(error)))
+            }
             other => Err(other.into()),
         }
     }

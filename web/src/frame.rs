@@ -1,7 +1,9 @@
 //! What surrounds a page: the top bar, and in a workspace its header and tabs.
 
+use terrace_model::approval::Rule;
 use terrace_model::engine::ExecutionMode;
-use terrace_server::access::actions::{ForceUnlockWorkspace, LockWorkspace, StartRun};
+use terrace_server::access::Powers;
+use terrace_server::access::actions::*;
 use terrace_server::accounts::sign_in;
 use terrace_server::projects::Project;
 use terrace_server::workspaces::Workspace;
@@ -14,6 +16,9 @@ use crate::request::{Here, Member, Visitor};
 pub struct Frame {
     pub title: String,
     pub user: Option<String>,
+    pub is_site_admin: bool,
+    /// Throughout the organization.
+    pub powers: Powers,
     pub csrf: String,
     pub organization: Option<String>,
     /// The organization's tab that the page is under.
@@ -32,17 +37,71 @@ pub struct Header {
     pub may_lock: bool,
     pub may_force_unlock: bool,
     pub may_start_runs: bool,
+    pub powers: Powers,
 }
 
 impl Frame {
-    /// Where the organization's pages are.
+    /// Where the organization's pages are, or else the site admin's.
     pub fn home(&self) -> String {
-        format!("/app/{}", self.organization.as_deref().unwrap_or_default())
+        format!("/app/{}", self.organization.as_deref().unwrap_or("admin"))
+    }
+
+    /// Those of the organization's that the person may open.
+    pub fn tabs(&self) -> Vec<(&'static str, &'static str)> {
+        if self.organization.is_none() {
+            return crate::admin::TABS.into();
+        }
+        let tabs = [
+            (true, "workspaces", "Workspaces"),
+            (true, "projects", "Projects"),
+            (true, "variable-sets", "Variable sets"),
+            (true, "teams", "Teams"),
+            (true, "members", "Members"),
+            (self.powers.may::<ListSshKeys>(), "ssh-keys", "SSH keys"),
+            (self.powers.may::<ReadAudit>(), "audit", "Audit trail"),
+            (self.powers.may::<UpdateOrganization>(), "settings", "Settings"),
+        ];
+        offered(tabs).collect()
     }
 
     pub fn signed_out(title: &str) -> Self {
         Self { title: title.to_owned(), ..Self::default() }
     }
+}
+
+impl Header {
+    pub fn tabs(&self) -> impl Iterator<Item = (&'static str, &'static str)> {
+        let tabs = [
+            (true, "", "Overview"),
+            (true, "/runs", "Runs"),
+            (self.may_read_states(), "/states", "States"),
+            (self.powers.may::<ListVariables>(), "/variables", "Variables"),
+            (true, "/cli", "CLI"),
+            (self.is_admin(), "/access", "Access"),
+            (self.is_admin() || self.powers.may::<DeleteWorkspace>(), "/settings", "Settings"),
+        ];
+        offered(tabs)
+    }
+
+    pub fn is_admin(&self) -> bool {
+        self.powers.may::<UpdateWorkspace>()
+    }
+
+    pub fn may_read_states(&self) -> bool {
+        self.powers.may::<ListStates>()
+    }
+
+    pub fn may_force_delete(&self) -> bool {
+        self.powers.may::<ForceDeleteWorkspace>()
+    }
+
+    pub fn rule(&self) -> &Rule {
+        self.workspace.rule_in(&self.project)
+    }
+}
+
+fn offered<T, const N: usize>(tabs: [(bool, T, T); N]) -> impl Iterator<Item = (T, T)> {
+    tabs.into_iter().filter_map(|(is_offered, path, label)| is_offered.then_some((path, label)))
 }
 
 impl Visitor {
@@ -53,13 +112,15 @@ impl Visitor {
             csrf: sign_in::form_token(&self.app, &self.cookie),
             organization: organization.map(str::to_owned),
             tab: "",
+            is_site_admin: self.person.site_admin,
+            powers: Powers::default(),
         }
     }
 }
 
 impl Member {
     pub fn frame(&self, tab: &'static str, title: &str) -> Frame {
-        Frame { tab, ..self.visitor.frame(title, Some(&self.permit.organization().name)) }
+        Frame { tab, powers: self.permit.powers(), ..self.visitor.frame(title, Some(&self.permit.organization().name)) }
     }
 }
 
@@ -76,6 +137,7 @@ impl Here {
             tab,
             holder: locks::holder(self.app(), permit).await?,
             holds_lock: workspace.locked_by_user_id == Some(self.visitor.person.id),
+            powers: permit.powers(),
             may_lock: permit.may::<LockWorkspace>(),
             may_force_unlock: permit.may::<ForceUnlockWorkspace>(),
             may_start_runs: permit.may::<StartRun>() && mode == ExecutionMode::Remote,

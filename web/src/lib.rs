@@ -1,17 +1,23 @@
 //! The pages. A handler gets a permit, calls a service and fills a template; none touches the database.
 
+mod access;
 mod accounts;
+mod admin;
 mod assets;
+mod audit;
 mod failure;
 mod frame;
 mod guard;
+mod inbox;
 mod live;
+mod members;
 mod organizations;
 mod projects;
 mod request;
 mod runs;
 mod ssh_keys;
 mod states;
+mod teams;
 mod variables;
 mod view;
 mod workspaces;
@@ -31,7 +37,13 @@ pub fn routes(config: &mut ServiceConfig) {
         )
         .service(assets::serve)
         .configure(accounts::routes)
+        .configure(inbox::routes)
+        .configure(admin::routes)
+        .configure(audit::routes)
         .configure(organizations::routes)
+        .configure(members::routes)
+        .configure(teams::routes)
+        .configure(access::routes)
         .configure(projects::routes)
         .configure(ssh_keys::routes)
         .configure(workspaces::routes)

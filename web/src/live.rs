@@ -5,7 +5,9 @@ use std::time::Duration;
 
 use actix_web::HttpResponse;
 use bytes::Bytes;
-use futures_util::{Stream, StreamExt};
+use futures_util::{Stream, StreamExt, stream};
+use terrace_server::access::{Action, Permit};
+use terrace_server::accounts::sign_in;
 use terrace_server::platform::Subscription;
 
 use crate::request::Visitor;
@@ -18,26 +20,48 @@ pub fn event(name: &str, data: &serde_json::Value) -> Bytes {
     format!("event: {name}\ndata: {data}\n\n").into()
 }
 
-/// Begins with one, for whatever happened since the page was rendered.
 pub fn changes(mut subscription: Subscription) -> impl Stream<Item = Bytes> {
     async_stream::stream! {
         loop {
-            yield event("changed", &true.into());
-            tokio::time::sleep(AT_MOST_EVERY).await;
-            subscription.wait(AT_LEAST_EVERY).await;
+            if subscription.wait(AT_LEAST_EVERY).await {
+                yield changed();
+                tokio::time::sleep(AT_MOST_EVERY).await;
+            }
         }
     }
 }
 
-/// Sends the events until the visitor signs out or the server stops.
-pub fn respond(visitor: Visitor, events: impl Stream<Item = Bytes> + 'static) -> HttpResponse {
+/// Begins with one, for whatever happened since the page was rendered.
+fn heartbeat() -> impl Stream<Item = Bytes> {
+    async_stream::stream! {
+        loop {
+            yield changed();
+            tokio::time::sleep(AT_LEAST_EVERY).await;
+        }
+    }
+}
+
+fn changed() -> Bytes {
+    event("changed", &true.into())
+}
+
+/// Sends the events until the visitor signs out or loses the permit, or the server stops.
+pub fn respond<A: Action + 'static>(
+    visitor: Visitor,
+    permit: Permit<A>,
+    events: impl Stream<Item = Bytes> + 'static,
+) -> HttpResponse {
     let closing = visitor.app.closing.clone().cancelled_owned();
+    let access = stream::select(heartbeat(), changes(sign_in::watch(&visitor.app))).map(Some);
+    let both = stream::select(events.map(Some).chain(stream::iter([None])), access);
     let allowed = async_stream::stream! {
-        for await event in events {
-            if !visitor.is_still_signed_in().await {
-                return;
+        for await event in both {
+            match event {
+                Some(event) if visitor.is_still_signed_in().await && permit.still_holds(&visitor.app).await => {
+                    yield Ok::<_, Infallible>(event);
+                }
+                _ => return,
             }
-            yield Ok::<_, Infallible>(event);
         }
     };
     HttpResponse::Ok()

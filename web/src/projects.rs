@@ -7,6 +7,8 @@ use serde::Deserialize;
 use terrace_model::engine::ExecutionMode;
 use terrace_model::id::ProjectId;
 use terrace_model::tags::Tag;
+use terrace_server::access::Territory;
+use terrace_server::access::actions::*;
 use terrace_server::projects::{self, Changes, Filter, Order, Project};
 use terrace_server::tags::{Edit, Tags};
 
@@ -35,6 +37,7 @@ impl Fields {
             name: Some(self.name.clone()),
             description: Some(self.description.clone()),
             execution_mode: Some(self.mode),
+            approvals: None,
             tags: vec![Edit::Replace(Tag::list(&self.tags)?)],
         })
     }
@@ -46,9 +49,25 @@ struct ListPage {
     frame: Frame,
     projects: Vec<Project>,
     tags: Tags,
+    powers: Territory,
     pager: Pager,
     form: Fields,
     problem: Problem,
+}
+
+impl ListPage {
+    fn may_create(&self) -> bool {
+        self.frame.powers.may::<CreateProject>()
+    }
+
+    fn may_edit(&self, project: &Project) -> bool {
+        self.powers.in_project(project.id).may::<UpdateProject>()
+    }
+
+    fn may_see_access(&self, project: &Project) -> bool {
+        let powers = self.powers.in_project(project.id);
+        powers.may::<ReadProjectAccess>() || powers.may::<SetProjectApprovals>()
+    }
 }
 
 #[derive(Template)]
@@ -56,7 +75,7 @@ struct ListPage {
 struct EditPage {
     frame: Frame,
     id: ProjectId,
-    is_default: bool,
+    may_delete: bool,
     form: Fields,
     problem: Problem,
 }
@@ -68,24 +87,35 @@ async fn render_list(member: &Member, paging: &Paging, form: Fields, problem: Pr
         (member.frame("projects", "Projects"), Tags::of_projects(member.app(), &member.permit, &page.items).await?);
     Ok(html(
         problem.status(),
-        &ListPage { frame, tags, pager: Pager::new(&page, &[]), projects: page.items, form, problem },
+        &ListPage {
+            frame,
+            tags,
+            powers: member.permit.powers_in_projects(member.app()).await?,
+            pager: Pager::new(&page, &[]),
+            projects: page.items,
+            form,
+            problem,
+        },
     ))
 }
 
 async fn render_edit(member: &Member, id: ProjectId, typed: Option<Fields>, problem: Problem) -> Reply {
-    let project = projects::read(member.app(), &member.child(id).await?).await?;
+    let permit = member.child::<UpdateProject>(id).await?;
+    let project = projects::read(member.app(), &permit.also()?).await?;
     let tags = view::tags(
         Tags::of_projects(member.app(), &member.permit, std::slice::from_ref(&project)).await?.on_project(id),
     );
-    let (frame, is_default) =
-        (member.frame("projects", &project.name), member.permit.organization().default_project_id == id);
+    let (frame, may_delete) = (
+        member.frame("projects", &project.name),
+        member.permit.organization().default_project_id != id && permit.may::<DeleteProject>(),
+    );
     let form = typed.unwrap_or(Fields {
         name: project.name,
         description: project.description,
         tags,
         mode: project.execution_mode,
     });
-    Ok(html(problem.status(), &EditPage { frame, id, is_default, form, problem }))
+    Ok(html(problem.status(), &EditPage { frame, id, may_delete, form, problem }))
 }
 
 #[get("/app/{organization}/projects")]

@@ -35,14 +35,18 @@ impl Visitor {
         Ok(self.actor().permit(&self.app, self.person.id).await?)
     }
 
-    /// For a live page, which must stop when its visitor signs out.
-    pub async fn is_still_signed_in(&self) -> bool {
-        sign_in::person(&self.app, &self.cookie).await.is_ok()
+    pub async fn on_site<A: Action<Target = kind::Site>>(&self) -> Reply<Permit<A>> {
+        Ok(self.actor().permit_site(&self.app).await?)
     }
 
-    async fn of(request: &HttpRequest) -> Reply<Self> {
+    /// For a live page, which must stop when its visitor signs out.
+    pub async fn is_still_signed_in(&self) -> bool {
+        sign_in::person(&self.app, &self.cookie, None).await.is_ok()
+    }
+
+    pub async fn of(request: &HttpRequest) -> Reply<Self> {
         let (app, cookie) = (app_of(request)?, cookie_of(request).unwrap_or_default());
-        match sign_in::person(&app, &cookie).await {
+        match sign_in::person(&app, &cookie, app.address_of(request)).await {
             Ok(person) => Ok(Self { app, person, cookie }),
             Err(Error::Unauthorized) if request.method() == Method::GET => {
                 Err(Failure::SignInFirst(request.uri().to_string()))
@@ -124,7 +128,7 @@ macro_rules! from_request {
     };
 }
 
-from_request!(Visitor, Member, Here, crate::variables::Place);
+from_request!(Visitor, Member, Here, crate::access::Entrance, crate::admin::Admin, crate::variables::Place);
 
 /// The `{id}` of a route.
 #[derive(Deserialize)]
@@ -143,6 +147,10 @@ pub struct Pairs(Vec<(String, String)>);
 impl Pairs {
     pub fn all<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a str> {
         self.0.iter().filter(move |(key, _)| key == name).map(|(_, value)| value.as_str())
+    }
+
+    pub fn ids<K: terrace_model::id::Kind>(&self, name: &str) -> Vec<Id<K>> {
+        self.all(name).filter_map(|id| id.parse().ok()).collect()
     }
 
     /// Its other fields.

@@ -7,6 +7,7 @@ use serde::Deserialize;
 use terrace_model::git;
 use terrace_model::id::SshKeyId;
 use terrace_model::secret::Secret;
+use terrace_server::access::actions::{CreateSshKey, UpdateSshKey};
 use terrace_server::ssh_keys::{self, Changes, SshKey};
 
 use crate::failure::{Problem, Reply, html, redirect};
@@ -40,6 +41,12 @@ struct ListPage {
     pager: Pager,
     form: Fields,
     problem: Problem,
+}
+
+impl ListPage {
+    fn may_manage(&self) -> bool {
+        self.frame.powers.may::<CreateSshKey>()
+    }
 }
 
 #[derive(Template)]
@@ -86,7 +93,8 @@ async fn create(member: Member, paging: Query<Paging>, Form(form): Form<Fields>)
 
 #[get("/app/{organization}/ssh-keys/{id}")]
 async fn edit(member: Member, item: Path<Item<SshKeyId>>) -> Reply {
-    let SshKey { name, known_hosts, .. } = ssh_keys::read(member.app(), &member.child(item.id).await?).await?;
+    let SshKey { name, known_hosts, .. } =
+        ssh_keys::read(member.app(), &member.child::<UpdateSshKey>(item.id).await?.also()?).await?;
     render_edit(&member, item.id, Fields { name, known_hosts, ..Fields::default() }, Problem::default())
 }
 

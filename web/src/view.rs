@@ -2,10 +2,12 @@
 
 use serde::Deserialize;
 use serde_json::Value;
+use terrace_model::approval::{self, Rule};
 use terrace_model::engine::ExecutionMode;
 use terrace_model::lifecycle::{PhaseStatus, Status};
 use terrace_model::plan::Action;
 use terrace_model::precedence::{Reach, Source, Standing};
+use terrace_server::accounts::token::Token;
 use terrace_server::platform::paging::{Page, PageRequest};
 use terrace_server::runs::{Origin, Run};
 use terrace_server::tags::Binding;
@@ -39,6 +41,7 @@ pub fn status(status: &Status) -> Badge {
 
 pub fn run_badge(run: &Run) -> Badge {
     match run.status {
+        _ if run.lacks_approvals() => Badge { tone: "attention", label: "Needs approval" },
         Status::Planned => Badge { label: "Needs review", ..status(&run.status) },
         Status::PlannedAndFinished if !run.has_changes => Badge { label: "No changes", ..status(&run.status) },
         _ => status(&run.status),
@@ -134,6 +137,18 @@ pub fn names(workspaces: &[Workspace]) -> String {
     workspaces.iter().map(|workspace| workspace.name.as_str()).collect::<Vec<_>>().join(", ")
 }
 
+pub fn token_name(token: &Token) -> String {
+    token.description.clone().filter(|text| !text.is_empty()).unwrap_or_else(|| token.id.to_string())
+}
+
+pub fn rule(rule: &Rule) -> String {
+    match (rule.needs(false), rule.needs(true)) {
+        (usual, most) if usual == most => approval::in_words(usual),
+        (0, most) => format!("{} to destroy or replace", approval::in_words(most)),
+        (usual, most) => format!("{}, or {most} to destroy or replace", approval::in_words(usual)),
+    }
+}
+
 pub fn short(sha: &str) -> &str {
     sha.get(..7).unwrap_or(sha)
 }
@@ -146,7 +161,13 @@ pub fn value(value: &Value) -> String {
     value.as_str().map_or_else(|| format!("{value:#}"), str::to_owned)
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Search {
+    pub q: String,
+}
+
+#[derive(Default, Deserialize)]
 pub struct Paging {
     page: Option<u64>,
 }
@@ -161,6 +182,7 @@ impl Paging {
 pub struct Pager {
     pub number: u64,
     pub pages: u64,
+    pub is_counted: bool,
     pub previous: Option<String>,
     pub next: Option<String>,
 }
@@ -180,6 +202,7 @@ impl Pager {
         Self {
             number: page.request.number,
             pages: page.pages(),
+            is_counted: true,
             previous: page.previous().map(link),
             next: page.next().map(link),
         }

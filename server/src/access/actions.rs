@@ -6,59 +6,86 @@ use terrace_model::id::kind;
 use super::Action;
 
 macro_rules! actions {
-    ($($action:ident: $target:ident, $needs:ident, $name:literal;)*) => {
+    ($($action:ident: $target:ident, $needs:ident, $name:literal $(, $hides:ident)?;)*) => {
         $(pub enum $action {}
 
         impl Action for $action {
             type Target = kind::$target;
             const NEEDS: Grant = Grant::$needs;
             const NAME: &str = $name;
+            const HIDES: bool = !stringify!($($hides)?).is_empty();
         })*
     };
 }
 
 actions! {
-    CreateUser: User, AdministerSite, "user.create";
-    CreateWorkerToken: Token, AdministerSite, "worker_token.create";
+    AdministerSite: Site, AdministerSite, "site.read";
+    UpdateSignIn: Site, AdministerSite, "sign_in.update";
+    CreateWorkerToken: Site, AdministerSite, "worker_token.create";
+    RevokeWorkerToken: Site, AdministerSite, "worker_token.revoke";
+    CreateUser: User, AdministerSite, "user.create", hidden;
+    ManageUser: User, AdministerSite, "user.update", hidden;
 
-    ReadAccount: User, ManageAccount, "account.read";
-    CreateToken: User, ManageAccount, "token.create";
-    ReadToken: Token, ManageAccount, "token.read";
-    RevokeToken: Token, ManageAccount, "token.revoke";
-    CreateOrganization: User, ManageAccount, "organization.create";
+    ReadAccount: User, ManageAccount, "account.read", hidden;
+    UpdateAccount: User, ManageAccount, "account.update", hidden;
+    CreateToken: User, ManageAccount, "token.create", hidden;
+    ReadToken: Token, ManageTokens, "token.read", hidden;
+    RevokeToken: Token, ManageTokens, "token.revoke", hidden;
+    CreateOrganization: User, ManageAccount, "organization.create", hidden;
 
     ReadOrganization: Organization, SeeOrganization, "organization.read";
     UpdateOrganization: Organization, ManageOrganization, "organization.update";
     DeleteOrganization: Organization, ManageOrganization, "organization.delete";
     ManageOrganizationToken: Organization, ManageOrganization, "organization.token";
-    ListOrganizationRuns: Organization, ReadRuns, "run.list";
-    ListWorkspaces: Organization, ListWorkspaces, "workspace.list";
-    CreateWorkspace: Organization, CreateWorkspaces, "workspace.create";
+    ReadAudit: Organization, ReadAudit, "audit.read";
+    Browse: Organization, Browse, "organization.browse";
 
-    CreateProject: Organization, ManageProjects, "project.create";
-    ReadProject: Project, ListWorkspaces, "project.read";
-    UpdateProject: Project, ManageProjects, "project.update";
-    DeleteProject: Project, ManageProjects, "project.delete";
+    Invite: Organization, ManageMembers, "member.invite";
+    ReadMembership: Membership, Browse, "member.read";
+    RenewInvitation: Membership, ManageMembers, "member.invite_again";
+    ReadReach: Membership, ManageMembership, "member.read_access";
+    RemoveMember: Membership, ManageMembership, "member.remove";
+    CreateTeam: Organization, ManageTeams, "team.create";
+    ListTeamTokens: Organization, ManageTeams, "team.list_tokens";
+    ReadTeam: Team, Browse, "team.read";
+    UpdateTeam: Team, ManageTeams, "team.update";
+    ChangeTeamRights: Team, ManageTeamRights, "team.update";
+    DeleteTeam: Team, ManageTeams, "team.delete";
+    ChangeRoster: Team, ManageMembers, "team.members";
+    ManageTeamTokens: Team, ManageTokens, "team.token";
+
+    CreateProject: Organization, CreateProjects, "project.create";
+    ReadProject: Project, SeeProject, "project.read";
+    UpdateProject: Project, UpdateProject, "project.update";
+    DeleteProject: Project, DeleteProject, "project.delete";
+    SetProjectApprovals: Project, ManageWorkspace, "project.approvals";
+    ReadProjectAccess: Project, ReadProjectAccess, "access.read";
+    ManageProjectAccess: Project, ManageProjectAccess, "access.update";
+    CreateWorkspace: Project, CreateWorkspaces, "workspace.create";
+    ReceiveWorkspace: Project, MoveWorkspaces, "workspace.update";
 
     DeleteTags: Organization, ManageWorkspace, "tag.delete";
-    SpreadTag: Tag, ManageWorkspace, "tag.add_workspaces";
+    SpreadTag: Tag, ManageWorkspace, "tag.add_workspaces", hidden;
 
-    ListSshKeys: Organization, ManageWorkspace, "ssh_key.list";
+    ListSshKeys: Organization, UseSshKeys, "ssh_key.list";
     CreateSshKey: Organization, ManageSshKeys, "ssh_key.create";
-    ReadSshKey: SshKey, ManageWorkspace, "ssh_key.read";
+    ReadSshKey: SshKey, UseSshKeys, "ssh_key.read";
     UpdateSshKey: SshKey, ManageSshKeys, "ssh_key.update";
     DeleteSshKey: SshKey, ManageSshKeys, "ssh_key.delete";
 
-    ListVariableSets: Organization, ReadVariables, "variable_set.list";
-    ListProjectVariableSets: Project, ReadVariables, "variable_set.list";
+    ListProjectVariableSets: Project, ReadVariableSets, "variable_set.list";
     CreateVariableSet: Organization, ManageVariableSets, "variable_set.create";
-    ReadVariableSet: VariableSet, ReadVariables, "variable_set.read";
+    CreateProjectVariableSet: Project, ManageVariableSets, "variable_set.create";
+    ReadVariableSet: VariableSet, ReadVariableSets, "variable_set.read";
     UpdateVariableSet: VariableSet, ManageVariableSets, "variable_set.update";
     DeleteVariableSet: VariableSet, ManageVariableSets, "variable_set.delete";
 
     ReadWorkspace: Workspace, SeeWorkspace, "workspace.read";
     UpdateWorkspace: Workspace, ManageWorkspace, "workspace.update";
-    DeleteWorkspace: Workspace, ManageWorkspace, "workspace.delete";
+    MoveWorkspace: Workspace, MoveWorkspaces, "workspace.update";
+    DeleteWorkspace: Workspace, DeleteWorkspace, "workspace.delete";
+    ForceDeleteWorkspace: Workspace, ForceDelete, "workspace.delete";
+    ManageWorkspaceAccess: Workspace, ManageWorkspace, "access.update";
     ListConsumers: Workspace, ReadRuns, "state_consumer.list";
     LockWorkspace: Workspace, Lock, "workspace.lock";
     UnlockWorkspace: Workspace, Lock, "workspace.unlock";
@@ -83,10 +110,12 @@ actions! {
     CancelRun: Run, Apply, "run.cancel";
     ForceCancelRun: Run, ForceRuns, "run.force_cancel";
     ForceExecuteRun: Run, ForceRuns, "run.force_execute";
-    CommentOnRun: Run, Plan, "run.comment";
+    // The rule decides whose word counts.
+    ReviewRun: Run, ReadRuns, "run.approve";
+    CommentOnRun: Run, Comment, "run.comment";
     ReadRunEvent: RunEvent, ReadRuns, "run_event.read";
-    // It holds every secret in clear.
-    DownloadPlanJson: Run, ReadState, "plan.download";
+    // It holds every secret in clear, those that never reach the state too.
+    DownloadPlanJson: Run, ManageWorkspace, "plan.download";
     ListMissingResources: Run, ReadState, "run.list_missing";
 
     ListStates: Workspace, ReadState, "state.list";

@@ -10,7 +10,7 @@ use futures_util::future::LocalBoxFuture;
 use sea_orm::{ColumnTrait, EntityTrait, QueryFilter};
 use terrace_model::secret::Secret;
 
-use super::{Actor, JobAccess};
+use super::{Actor, JobAccess, Person};
 use crate::accounts::token::{self, TokenKind};
 use crate::platform::db::{Require, now};
 use crate::platform::links::Links;
@@ -34,15 +34,17 @@ impl FromRequest for Bearer {
     type Future = LocalBoxFuture<'static, actix_web::Result<Self>>;
 
     fn from_request(request: &HttpRequest, _: &mut Payload) -> Self::Future {
-        let (app, token) = (Data::<App>::extract(request), bearer_token(request));
-        Box::pin(async move { Ok(Self(authenticate(&*app.await?, &token?).await?)) })
+        let (app, token, request) = (Data::<App>::extract(request), bearer_token(request), request.clone());
+        Box::pin(async move { Ok(Self(authenticate(&*app.await?, &token?, &request).await?)) })
     }
 }
 
-async fn authenticate(app: &App, token: &Secret) -> Result<Actor> {
-    if let Some(user) = token::holder(app, TokenKind::Api, token).await? {
+async fn authenticate(app: &App, token: &Secret, request: &HttpRequest) -> Result<Actor> {
+    if let Some((row, user)) = token::with_holder(app, TokenKind::Api, token).await? {
         app.throttles.request(token.digest())?;
-        return Ok(Actor::User(user.into()));
+        token::note_use(app, &row).await;
+        let (token, sponsor, address) = (Some(row.id), row.creator_id, app.address_of(request));
+        return Ok(Actor::User(Person { token, sponsor, address, ..user.into() }));
     }
     let job = jobs::Entity::find().filter(jobs::Column::TokenDigest.eq(token.digest())).one(app.db.reader()).await?;
     let job = job.ok_or(Error::Unauthorized)?;
@@ -61,7 +63,7 @@ impl Actor {
     pub(crate) fn links<'a>(&self, app: &'a App, request: &HttpRequest) -> Links<'a> {
         match self {
             Self::Job(_) => Links::direct(app, request),
-            Self::User(_) | Self::System => Links::public(app, request),
+            Self::User(_) | Self::System => Links::public(app, request).for_reader(self.user_id()),
         }
     }
 }

@@ -1,66 +1,36 @@
 //! Who may do what. A service takes a [`Permit`], and only this module can make one.
 
 pub mod actions;
+mod actor;
 mod bearer;
+mod clearance;
+mod scopes;
 mod targets;
 
 use std::marker::PhantomData;
 
+pub use actor::{Actor, JobAccess, Person};
 pub(crate) use bearer::{Bearer, bearer_token};
+pub use clearance::{Clearance, Territory};
+pub use scopes::{InWorkspace, Scope};
 use sea_orm::{EntityTrait, QueryFilter};
-pub(crate) use targets::memberships;
-pub use targets::{InWorkspace, Scope, Target};
+pub use targets::Target;
 use terrace_model::grants::{Grant, Grants};
-use terrace_model::id::{Id, OrganizationId, RunId, StateId, UserId, WorkspaceId, kind};
-use terrace_model::lifecycle::Phase;
+use terrace_model::id::{Id, OrganizationId, SiteId, WorkspaceId, kind};
 
-use crate::accounts::User;
 use crate::organizations::{self, Organization};
 use crate::platform::db::{Require, named};
+use crate::teams::Team;
 use crate::workspaces::{self, Workspace};
 use crate::{App, Error, Result};
-
-#[derive(Debug, Clone)]
-pub enum Actor {
-    User(Person),
-    Job(JobAccess),
-    /// Terrace itself, or someone at the server's command line, who holds its key anyway.
-    System,
-}
-
-#[derive(Debug, Clone)]
-pub struct Person {
-    pub id: UserId,
-    pub name: String,
-    pub email: String,
-    pub site_admin: bool,
-    /// Set for the account behind an organization's token.
-    pub service_of: Option<OrganizationId>,
-}
-
-/// An engine, running one phase of one run.
-#[derive(Debug, Clone)]
-pub struct JobAccess {
-    pub(crate) run: RunId,
-    pub(crate) phase: Phase,
-    pub(crate) organization: OrganizationId,
-    pub(crate) workspace: WorkspaceId,
-    /// The state that was current when the plan started.
-    pub(crate) planned_state: Option<StateId>,
-}
-
-impl From<User> for Person {
-    fn from(user: User) -> Self {
-        let User { id, name, email, site_admin, service_of, .. } = user;
-        Self { id, name, email, site_admin, service_of }
-    }
-}
 
 pub trait Action {
     type Target: Target;
     const NEEDS: Grant;
     /// Its name in the audit trail.
     const NAME: &str;
+    /// Whether those who are refused may not even know that the target exists.
+    const HIDES: bool;
 }
 
 /// An action on an organization or on something in it.
@@ -71,13 +41,21 @@ impl<A: Action<Target: Target<Scope: AsRef<Organization>>>> InOrganization for A
 type ScopeOf<A> = <<A as Action>::Target as Target>::Scope;
 
 /// What an actor could do in one place, for deciding what to offer. It permits nothing.
-#[derive(Clone, Copy)]
-pub struct Powers(Grants);
+#[derive(Clone, Copy, Default)]
+pub struct Powers(pub(crate) Grants);
 
 impl Powers {
     /// Those of an organization's owner.
     pub(crate) fn all() -> Self {
         Self(Grants::all())
+    }
+
+    /// In organizations that a person belongs to, with one query.
+    pub(crate) async fn in_each(app: &App, actor: &Actor, all: &[Organization]) -> Result<Vec<Self>> {
+        let teams = Clearance::teams_of(app.db.reader(), actor, all).await?;
+        let own =
+            |of: &Organization| teams.iter().filter(|team| team.organization_id == of.id).cloned().collect::<Vec<_>>();
+        Ok(all.iter().map(|of| Self(Clearance::through(&own(of), of).everywhere)).collect())
     }
 
     pub fn may<B: Action>(self) -> bool {
@@ -91,12 +69,22 @@ pub struct Permit<A: Action> {
     target: Id<A::Target>,
     scope: ScopeOf<A>,
     grants: Grants,
+    clearance: Clearance,
     action: PhantomData<fn() -> A>,
 }
 
 impl Actor {
     pub async fn permit<A: Action>(&self, app: &App, target: Id<A::Target>) -> Result<Permit<A>> {
         self.permit_in(app, target, A::Target::locate(app, target).await?).await
+    }
+
+    pub async fn permit_site<A: Action<Target = kind::Site>>(&self, app: &App) -> Result<Permit<A>> {
+        self.permit(app, SiteId::THIS).await
+    }
+
+    /// A permit on the actor's own account.
+    pub async fn own<A: Action<Target = kind::User>>(&self, app: &App) -> Result<Permit<A>> {
+        self.permit(app, self.user_id().ok_or(Error::NotFound)?).await
     }
 
     pub async fn permit_organization<A>(&self, app: &App, name: &str) -> Result<Permit<A>>
@@ -130,38 +118,12 @@ impl Actor {
     }
 
     async fn permit_in<A: Action>(&self, app: &App, target: Id<A::Target>, scope: ScopeOf<A>) -> Result<Permit<A>> {
-        let grants = match self {
-            Self::System => Grants::all(),
+        let standing = match self {
+            Self::System => (Grants::all(), Grants::all().into()),
             // To someone with no access at all, the target does not exist.
-            _ => scope.grants(app, self).await?.ok_or(Error::NotFound)?,
+            _ => scope.standing(app, self).await?.ok_or(Error::NotFound)?,
         };
-        Permit::checked(self.clone(), target, scope, grants)
-    }
-
-    pub fn user_id(&self) -> Option<UserId> {
-        self.person().map(|person| person.id)
-    }
-
-    pub fn person(&self) -> Option<&Person> {
-        match self {
-            Self::User(person) => Some(person),
-            Self::Job(_) | Self::System => None,
-        }
-    }
-
-    pub(crate) fn job(&self) -> Option<&JobAccess> {
-        match self {
-            Self::Job(job) => Some(job),
-            Self::User(_) | Self::System => None,
-        }
-    }
-
-    pub(crate) fn name(&self) -> String {
-        match self {
-            Self::User(person) => person.name.clone(),
-            Self::Job(job) => job.run.to_string(),
-            Self::System => "(system)".to_owned(),
-        }
+        Permit::checked(self.clone(), target, scope, standing)
     }
 }
 
@@ -171,11 +133,21 @@ async fn organization_named(app: &App, name: &str) -> Result<Organization> {
 }
 
 impl<A: Action> Permit<A> {
-    fn checked(actor: Actor, target: Id<A::Target>, scope: ScopeOf<A>, grants: Grants) -> Result<Self> {
-        grants
-            .has(A::NEEDS)
-            .then_some(Self { actor, target, scope, grants, action: PhantomData })
-            .ok_or(Error::Forbidden)
+    fn checked(actor: Actor, target: Id<A::Target>, scope: ScopeOf<A>, standing: scopes::Standing) -> Result<Self> {
+        let (grants, clearance) = standing;
+        match grants.has(A::NEEDS) {
+            true => Ok(Self { actor, target, scope, grants, clearance, action: PhantomData }),
+            false => Err(if A::HIDES { Error::NotFound } else { Error::Forbidden }),
+        }
+    }
+
+    fn standing(&self) -> scopes::Standing {
+        (self.grants, self.clearance.clone())
+    }
+
+    /// Whether it would be given again now.
+    pub async fn still_holds(&self, app: &App) -> bool {
+        self.actor.permit::<A>(app, self.target).await.is_ok()
     }
 
     pub fn actor(&self) -> &Actor {
@@ -197,17 +169,65 @@ impl<A: Action> Permit<A> {
 
     /// Another permit on the same target, without a query.
     pub fn also<B: Action<Target = A::Target>>(&self) -> Result<Permit<B>> {
-        Permit::checked(self.actor.clone(), self.target, self.scope.clone(), self.grants)
+        Permit::checked(self.actor.clone(), self.target, self.scope.clone(), self.standing())
     }
 
     pub(crate) fn organization_id(&self) -> Option<OrganizationId> {
         self.scope.organization().map(|organization| organization.id)
+    }
+
+    pub(crate) fn workspace_id(&self) -> Option<WorkspaceId> {
+        self.scope.workspace()
     }
 }
 
 impl<A: InOrganization> Permit<A> {
     pub fn organization(&self) -> &Organization {
         self.scope.as_ref()
+    }
+
+    pub(crate) fn clearance(&self) -> &Clearance {
+        &self.clearance
+    }
+
+    /// Those that hold throughout the organization.
+    pub fn powers_everywhere(&self) -> Powers {
+        self.clearance.powers()
+    }
+
+    pub async fn powers_in(&self, app: &App, workspaces: &[Workspace]) -> Result<Territory> {
+        self.clearance.in_workspaces(app.db.reader(), workspaces).await
+    }
+
+    pub async fn powers_in_projects(&self, app: &App) -> Result<Territory> {
+        self.clearance.in_projects(app.db.reader()).await
+    }
+
+    /// A permit on the target's organization, without a query.
+    pub fn on_organization<B: Action<Target = kind::Organization>>(&self) -> Result<Permit<B>> {
+        let (organization, standing) = (self.organization(), (self.clearance.everywhere, self.clearance.clone()));
+        Permit::checked(self.actor.clone(), organization.id, organization.clone(), standing)
+    }
+
+    /// A permit on something in the same organization that a request's `field` names.
+    pub async fn on_named<B: InOrganization>(
+        &self,
+        app: &App,
+        field: &'static str,
+        id: Id<B::Target>,
+    ) -> Result<Permit<B>> {
+        match self.actor.permit::<B>(app, id).await {
+            Ok(permit) if permit.organization().id == self.organization().id => Ok(permit),
+            Ok(_) | Err(Error::NotFound) => Err(Error::unknown(field, id)),
+            Err(other) => Err(other),
+        }
+    }
+}
+
+impl<A: Action<Target = kind::Team>> Permit<A> {
+    /// The team as it was when the permit was made.
+    pub fn team(&self) -> &Team {
+        &self.scope.team
     }
 }
 
@@ -224,6 +244,6 @@ impl<A: Action<Target: Target<Scope = InWorkspace>>> Permit<A> {
 
     /// A permit on the target's workspace, without a query.
     pub fn on_workspace<B: Action<Target = kind::Workspace>>(&self) -> Result<Permit<B>> {
-        Permit::checked(self.actor.clone(), self.workspace().id, self.scope.clone(), self.grants)
+        Permit::checked(self.actor.clone(), self.workspace().id, self.scope.clone(), self.standing())
     }
 }

@@ -1,15 +1,15 @@
-//! Where each kind of target lives, and what an actor may do there.
+//! Where each kind of target lives.
 
-use sea_orm::sea_query::SelectStatement;
-use sea_orm::{ColumnTrait, EntityTrait, QueryFilter, QuerySelect, QueryTrait, Select};
-use terrace_model::grants::Grants;
+use sea_orm::{ColumnTrait, EntityTrait, QueryFilter, QuerySelect, Select};
 use terrace_model::id::{Id, Kind, UserId, WorkspaceId, kind};
 
-use super::Actor;
-use crate::organizations::{self, Organization, member};
+use super::scopes::{InAccount, InMembership, InProject, InTeam, InWorkspace, Scope, WithHolder};
+use crate::organizations::{self, Organization};
 use crate::platform::db::Require;
-use crate::workspaces::{self, Workspace};
-use crate::{App, Error, Result, accounts, configurations, projects, runs, ssh_keys, states, tags, variables};
+use crate::{
+    App, Error, Result, accounts, configurations, members, projects, runs, ssh_keys, states, tags, teams, variables,
+    workspaces,
+};
 
 pub trait Target: Kind {
     type Scope: Scope;
@@ -17,88 +17,11 @@ pub trait Target: Kind {
     fn locate(app: &App, id: Id<Self>) -> impl Future<Output = Result<Self::Scope>> + Send;
 }
 
-pub trait Scope: Clone + Send + Sync {
-    /// `None` if the actor may not know that this exists.
-    fn grants(&self, app: &App, actor: &Actor) -> impl Future<Output = Result<Option<Grants>>> + Send;
+impl Target for kind::Site {
+    type Scope = InAccount;
 
-    fn organization(&self) -> Option<&Organization>;
-}
-
-/// One person's account, or the site itself.
-#[derive(Clone)]
-pub struct InAccount(Option<UserId>);
-
-#[derive(Clone)]
-pub struct InWorkspace {
-    pub(super) organization: Organization,
-    pub(super) workspace: Workspace,
-}
-
-/// The ids of the teams that a user is in.
-pub(crate) fn memberships(user: UserId) -> SelectStatement {
-    member::Entity::find()
-        .select_only()
-        .column(member::Column::TeamId)
-        .filter(member::Column::UserId.eq(user))
-        .into_query()
-}
-
-impl Scope for InAccount {
-    async fn grants(&self, _: &App, actor: &Actor) -> Result<Option<Grants>> {
-        Ok(actor
-            .person()
-            .filter(|person| self.0 == Some(person.id) && person.service_of.is_none())
-            .map(|_| Grants::holder()))
-    }
-
-    fn organization(&self) -> Option<&Organization> {
-        None
-    }
-}
-
-impl Scope for Organization {
-    async fn grants(&self, app: &App, actor: &Actor) -> Result<Option<Grants>> {
-        Ok(match actor {
-            Actor::User(person) if person.service_of == Some(self.id) => Some(Grants::organization_token()),
-            Actor::User(person) => {
-                let owner = member::Entity::find_by_id((person.id, self.owners_team_id)).one(app.db.reader()).await?;
-                owner.map(|_| Grants::all())
-            }
-            Actor::Job(job) => (job.organization == self.id).then(Grants::visitor),
-            Actor::System => Some(Grants::all()),
-        })
-    }
-
-    fn organization(&self) -> Option<&Organization> {
-        Some(self)
-    }
-}
-
-impl Scope for InWorkspace {
-    async fn grants(&self, app: &App, actor: &Actor) -> Result<Option<Grants>> {
-        match actor {
-            Actor::Job(job) if job.workspace == self.workspace.id => Ok(Some(Grants::job(job.phase))),
-            Actor::Job(job) => {
-                Ok(workspaces::sharing::is_shared(app, &self.workspace, job.workspace).await?.then(Grants::consumer))
-            }
-            Actor::User(_) | Actor::System => self.organization.grants(app, actor).await,
-        }
-    }
-
-    fn organization(&self) -> Option<&Organization> {
-        Some(&self.organization)
-    }
-}
-
-impl AsRef<Organization> for Organization {
-    fn as_ref(&self) -> &Organization {
-        self
-    }
-}
-
-impl AsRef<Organization> for InWorkspace {
-    fn as_ref(&self) -> &Organization {
-        &self.organization
+    async fn locate(_: &App, _: Id<Self>) -> Result<InAccount> {
+        Ok(InAccount(None))
     }
 }
 
@@ -111,11 +34,59 @@ impl Target for kind::User {
 }
 
 impl Target for kind::Token {
-    type Scope = InAccount;
+    type Scope = WithHolder;
 
-    async fn locate(app: &App, id: Id<Self>) -> Result<InAccount> {
-        let token = accounts::token::Entity::find_by_id(id).one(app.db.reader()).await?;
-        Ok(InAccount(token.and_then(|token| token.user_id)))
+    async fn locate(app: &App, id: Id<Self>) -> Result<WithHolder> {
+        let holder = accounts::token::Entity::find_by_id(id).require(app.db.reader()).await?.user_id;
+        let holder = accounts::entity::Entity::find_by_id(holder.ok_or(Error::NotFound)?);
+        let holder = holder.require(app.db.reader()).await?;
+        Ok(match holder.team_id {
+            Some(team) => WithHolder::Team(Box::new(kind::Team::locate(app, team).await?)),
+            None => WithHolder::Account(InAccount(Some(holder.id))),
+        })
+    }
+}
+
+impl Target for kind::Team {
+    type Scope = InTeam;
+
+    async fn locate(app: &App, id: Id<Self>) -> Result<InTeam> {
+        let team = teams::Entity::find_by_id(id).require(app.db.reader()).await?;
+        Ok(InTeam { organization: kind::Organization::locate(app, team.organization_id).await?, team })
+    }
+}
+
+impl Target for kind::Membership {
+    type Scope = InMembership;
+
+    async fn locate(app: &App, id: Id<Self>) -> Result<InMembership> {
+        let row = members::Entity::find_by_id(id).require(app.db.reader()).await?;
+        Ok(InMembership {
+            organization: kind::Organization::locate(app, row.organization_id).await?,
+            user: row.user_id,
+        })
+    }
+}
+
+impl Target for kind::Project {
+    type Scope = InProject;
+
+    async fn locate(app: &App, id: Id<Self>) -> Result<InProject> {
+        use projects::entity::{Column, Entity};
+        let owner = locate_parent::<kind::Organization, _>(app, Entity::find_by_id(id), Column::OrganizationId);
+        Ok(InProject { organization: owner.await?, project: Some(id) })
+    }
+}
+
+impl Target for kind::VariableSet {
+    type Scope = InProject;
+
+    async fn locate(app: &App, id: Id<Self>) -> Result<InProject> {
+        let set = variables::sets::entity::Entity::find_by_id(id).require(app.db.reader()).await?;
+        Ok(InProject {
+            organization: kind::Organization::locate(app, set.organization_id).await?,
+            project: set.project_id,
+        })
     }
 }
 
@@ -175,9 +146,7 @@ macro_rules! children {
 }
 
 children! {
-    Project in Organization: projects::entity, OrganizationId;
     SshKey in Organization: ssh_keys::entity, OrganizationId;
-    VariableSet in Organization: variables::sets::entity, OrganizationId;
     Configuration in Workspace: configurations::entity, WorkspaceId;
     Run in Workspace: runs::entity, WorkspaceId;
     State in Workspace: states::entity, WorkspaceId;

@@ -1,5 +1,7 @@
 //! The one-time link that creates the site admin. There is no default password.
 
+use std::net::IpAddr;
+
 use sea_orm::{ColumnTrait, ConnectionTrait, EntityTrait, QueryFilter};
 use terrace_model::id::UserId;
 use terrace_model::secret::Secret;
@@ -32,18 +34,17 @@ pub async fn check(app: &App, token: &Secret) -> Result<()> {
 }
 
 /// Creates the site admin, and returns their sign-in cookie.
-pub async fn complete(app: &App, token: &Secret, admin: NewUser) -> Result<Secret> {
+pub async fn complete(app: &App, token: &Secret, admin: NewUser, from: Option<IpAddr>) -> Result<Secret> {
     check(app, token).await?;
-    let permit = Actor::System.permit(app, UserId::generate()).await?;
-    let user = super::prepare(permit.target(), admin).await?;
+    let user = super::prepare(UserId::generate(), admin).await?;
     let tx = app.db.begin().await?;
     check_in(tx.db(), token).await?;
     // Of two people with the link, only one deletes its row.
     if withdraw(&tx).await? == 0 {
         return Err(used_up());
     }
-    super::insert(&tx, &permit, &user).await?;
-    let cookie = sign_in::begin(&tx, user).await?;
+    super::insert(&tx, &Actor::System, &user, true).await?;
+    let cookie = sign_in::begin(&tx, user, from, "first-run link").await?;
     tx.commit().await?;
     Ok(cookie)
 }

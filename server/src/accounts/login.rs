@@ -1,11 +1,12 @@
 //! `terraform login`: OAuth's authorization code flow, with PKCE.
 
+use std::net::IpAddr;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use actix_web::http::header::{CacheControl, CacheDirective};
 use actix_web::web::Data;
-use actix_web::{HttpResponse, post};
+use actix_web::{HttpRequest, HttpResponse, post};
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use sea_orm::EntityTrait;
@@ -87,14 +88,14 @@ struct Exchange {
 }
 
 #[post("/oauth/token")]
-pub(crate) async fn exchange(app: Data<App>, body: Body) -> Result<HttpResponse> {
+pub(crate) async fn exchange(app: Data<App>, request: HttpRequest, body: Body) -> Result<HttpResponse> {
     let form: Exchange =
         serde_urlencoded::from_bytes(&body.bytes(app.settings.limits.request()).await?).unwrap_or_default();
     let refuse = |error, words| HttpResponse::BadRequest().json(json!({"error": error, "error_description": words}));
     if form.grant_type != "authorization_code" {
         return Ok(refuse("unsupported_grant_type", "`grant_type` must be authorization_code."));
     }
-    match redeem(&app, &form).await {
+    match redeem(&app, &form, app.address_of(&request)).await {
         Ok(token) => Ok(HttpResponse::Ok()
             .insert_header(CacheControl(vec![CacheDirective::NoStore]))
             .json(json!({"access_token": token.expose(), "token_type": "bearer"}))),
@@ -103,13 +104,13 @@ pub(crate) async fn exchange(app: Data<App>, body: Body) -> Result<HttpResponse>
     }
 }
 
-async fn redeem(app: &App, form: &Exchange) -> Result<Secret> {
+async fn redeem(app: &App, form: &Exchange, from: Option<IpAddr>) -> Result<Secret> {
     let challenge = BASE64_URL_SAFE_NO_PAD.encode(Sha256::digest(form.code_verifier.expose()));
     let code = bound(form.code.expose(), &challenge, &form.redirect_uri);
-    let user = token::holder(app, TokenKind::LoginCode, &code).await?.ok_or(Error::NotFound)?;
-    let (id, actor) = (user.id, crate::access::Actor::User(user.into()));
+    let (_, user) = token::with_holder(app, TokenKind::LoginCode, &code).await?.ok_or(Error::NotFound)?;
+    let (id, actor) = (user.id, crate::access::Actor::at(user, from));
     let permit = actor.permit::<CreateToken>(app, id).await?;
-    let (token, secret) = Token::for_api(id, "Command line login", Some(token::usual_expiry()))?;
+    let (token, secret) = Token::for_api(id, Some("Command line login"), Some(token::usual_expiry()))?;
     let tx = app.db.begin().await?;
     // Of two who bring the same code, only one gets its row.
     let spent = tx.lock(token::valid(TokenKind::LoginCode, &code)).await?;

@@ -3,7 +3,8 @@
 use chrono::{DateTime, Utc};
 pub use entity::Model as Token;
 pub(crate) use entity::{Column, Entity};
-use sea_orm::{ColumnTrait, Condition, EntityTrait, QueryFilter, QueryOrder, QuerySelect, QueryTrait, Select};
+use sea_orm::sea_query::Expr;
+use sea_orm::{ColumnTrait, Condition, EntityTrait, QueryFilter, QueryOrder, QuerySelect, Select};
 use serde_json::json;
 use terrace_model::id::{TokenId, UserId};
 use terrace_model::secret::Secret;
@@ -11,13 +12,16 @@ use terrace_model::{names, text_enum};
 
 use super::User;
 use crate::access::Permit;
-use crate::access::actions::{CreateToken, CreateWorkerToken, ReadAccount, ReadToken, RevokeToken};
+use crate::access::actions::{CreateToken, ReadAccount, ReadToken, RevokeToken};
 use crate::platform::db::{Require, Tx, now};
 use crate::platform::paging::{Page, PageRequest};
 use crate::{App, Error, Result, audit};
 
+/// A use within this time of the last is not written down.
+const USE_PRECISION: std::time::Duration = std::time::Duration::from_secs(60);
+
 text_enum! {
-    pub enum TokenKind { Api, Browser, FirstRun, LoginCode, Worker }
+    pub enum TokenKind { Api, Browser, FirstRun, LoginCode, Worker, PasswordReset, SignInLink, EmailProof }
 }
 
 mod entity {
@@ -32,42 +36,59 @@ mod entity {
         pub kind: super::TokenKind,
         pub digest: String,
         pub user_id: Option<UserId>,
+        /// The person who made it, or who made the token that made it.
         pub creator_id: Option<UserId>,
-        pub description: String,
+        /// A team's or an organization's sole token has none.
+        pub description: Option<String>,
         pub created_at: DateTimeUtc,
         pub expires_at: Option<DateTimeUtc>,
+        pub last_used_at: Option<DateTimeUtc>,
     }
 
     crate::plain_entity!();
 }
 
 /// For a token that was given no expiry: two years, as in HCP Terraform.
-pub(super) fn usual_expiry() -> DateTime<Utc> {
+pub(crate) fn usual_expiry() -> DateTime<Utc> {
     now() + chrono::Months::new(24)
 }
 
 impl Token {
-    pub(super) fn generate(kind: TokenKind, user_id: Option<UserId>) -> (Self, Secret) {
+    pub(crate) fn generate(kind: TokenKind, user_id: Option<UserId>) -> (Self, Secret) {
         let secret = Secret::token(match kind {
             TokenKind::Api => "tru_",
             TokenKind::Worker => "trw_",
-            TokenKind::Browser | TokenKind::FirstRun | TokenKind::LoginCode => "",
+            _ => "",
         });
         let (id, digest) = (TokenId::generate(), secret.digest());
-        let (description, created_at) = (String::new(), now());
-        (Self { id, kind, digest, user_id, creator_id: user_id, description, created_at, expires_at: None }, secret)
+        let (description, created_at) = (None, now());
+        (
+            Self {
+                id,
+                kind,
+                digest,
+                user_id,
+                creator_id: user_id,
+                description,
+                created_at,
+                expires_at: None,
+                last_used_at: None,
+            },
+            secret,
+        )
     }
 
     pub(super) fn for_api(
         user: UserId,
-        description: &str,
+        description: Option<&str>,
         expires_at: Option<DateTime<Utc>>,
     ) -> Result<(Self, Secret)> {
         if expires_at.is_some_and(|expiry| expiry <= now()) {
             return Err(Error::invalid("expired-at", "The expiry must be in the future."));
         }
         let (token, secret) = Self::generate(TokenKind::Api, Some(user));
-        Ok((Self { description: names::line("description", description, 200)?, expires_at, ..token }, secret))
+        let description = description.map(|text| names::line("description", text, 200)).transpose()?;
+        Ok((Self { description, expires_at, ..token }, secret))
     }
 }
 
@@ -77,21 +98,12 @@ pub async fn create(
     description: &str,
     expires_at: Option<DateTime<Utc>>,
 ) -> Result<(Token, Secret)> {
-    let (token, secret) = Token::for_api(permit.target(), description, expires_at)?;
+    let (token, secret) = Token::for_api(permit.target(), Some(description), expires_at)?;
     let tx = app.db.begin().await?;
     tx.insert(&token).await?;
     audit::record(&tx, &permit, json!({"token": token.id, "description": token.description})).await?;
     tx.commit().await?;
     Ok((token, secret))
-}
-
-pub async fn create_for_workers(app: &App, permit: Permit<CreateWorkerToken>) -> Result<Secret> {
-    let (token, secret) = Token::generate(TokenKind::Worker, None);
-    let tx = app.db.begin().await?;
-    tx.insert(&Token { id: permit.target(), ..token }).await?;
-    audit::record(&tx, &permit, json!({})).await?;
-    tx.commit().await?;
-    Ok(secret)
 }
 
 pub async fn list(app: &App, permit: &Permit<ReadAccount>, page: PageRequest) -> Result<Page<Token>> {
@@ -105,8 +117,9 @@ pub async fn read(app: &App, permit: &Permit<ReadToken>) -> Result<Token> {
 
 pub async fn revoke(app: &App, permit: Permit<RevokeToken>) -> Result<()> {
     let tx = app.db.begin().await?;
-    Entity::delete_by_id(permit.target()).exec(tx.db()).await?;
-    audit::record(&tx, &permit, json!({})).await?;
+    let token = tx.lock(Entity::find_by_id(permit.target())).await?;
+    Entity::delete_by_id(token.id).exec(tx.db()).await?;
+    audit::record(&tx, &permit, json!({"holder": token.user_id, "description": token.description})).await?;
     tx.commit().await
 }
 
@@ -115,9 +128,60 @@ pub(crate) fn valid(kind: TokenKind, secret: &Secret) -> Select<Entity> {
     Entity::find().filter(Column::Digest.eq(secret.digest())).filter(Column::Kind.eq(kind)).filter(unexpired)
 }
 
-pub(crate) async fn holder(app: &App, kind: TokenKind, secret: &Secret) -> Result<Option<User>> {
-    let id = valid(kind, secret).select_only().column(Column::UserId).into_query();
-    Ok(super::Entity::find().filter(super::Column::Id.in_subquery(id)).one(app.db.reader()).await?)
+/// Nothing works for someone who is suspended, not even the tokens that they made for a team.
+pub(crate) async fn with_holder(app: &App, kind: TokenKind, secret: &Secret) -> Result<Option<(Token, User)>> {
+    let holder = Entity::belongs_to(super::Entity).from(Column::UserId).to(super::Column::Id);
+    let found = valid(kind, secret).join(sea_orm::JoinType::InnerJoin, holder.into()).select_also(super::Entity);
+    let Some((token, Some(user))) = found.one(app.db.reader()).await? else { return Ok(None) };
+    let maker = match token.creator_id.filter(|&id| id != user.id) {
+        Some(id) => super::Entity::find_by_id(id).one(app.db.reader()).await?,
+        None => None,
+    };
+    Ok((!user.suspended && maker.is_none_or(|maker| !maker.suspended)).then_some((token, user)))
+}
+
+/// A read must not fail because the database cannot be written.
+pub(crate) async fn note_use(app: &App, token: &Token) {
+    let noting = async {
+        let (tx, used) =
+            (app.db.begin().await?, Entity::update_many().col_expr(Column::LastUsedAt, Expr::value(now())));
+        used.filter(Column::Id.eq(token.id)).exec(tx.db()).await?;
+        tx.commit().await
+    };
+    if token.last_used_at.is_none_or(|at| at + USE_PRECISION < now()) {
+        noting.await.unwrap_or_else(|error| error.log_if_internal());
+    }
+}
+
+/// For a link that works once. It takes the place of any earlier one of its kind.
+pub(super) async fn issue_link(
+    tx: &Tx,
+    kind: TokenKind,
+    user: UserId,
+    lifetime: std::time::Duration,
+) -> Result<Secret> {
+    let (token, secret) = Token::generate(kind, Some(user));
+    delete_all(tx, &[kind], user).await?;
+    tx.insert(&Token { expires_at: Some(now() + lifetime), ..token }).await?;
+    Ok(secret)
+}
+
+/// Of two who bring the same link, only one gets its row.
+pub(super) async fn spend_link(tx: &Tx, kind: TokenKind, secret: &Secret) -> Result<User> {
+    let token = tx.lock_all(valid(kind, secret)).await?.pop().ok_or_else(spent)?;
+    Entity::delete_by_id(token.id).exec(tx.db()).await?;
+    super::lock(tx, token.user_id.ok_or_else(spent)?).await
+}
+
+pub(super) fn spent() -> Error {
+    Error::conflict("This link is wrong, or has been used, replaced or has expired. Ask for a new one.")
+}
+
+pub(crate) async fn delete_all(tx: &Tx, kinds: &[TokenKind], user: UserId) -> Result<()> {
+    let own = Entity::delete_many().filter(Column::UserId.eq(user));
+    own.filter(Column::Kind.is_in(kinds.iter().copied())).exec(tx.db()).await?;
+    tx.notify(crate::platform::bus::Topic::Access);
+    Ok(())
 }
 
 pub(super) async fn delete_expired(tx: &Tx, kind: TokenKind, user: UserId) -> Result<()> {

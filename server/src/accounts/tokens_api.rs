@@ -5,10 +5,9 @@ use serde::Deserialize;
 use terrace_model::id::{TokenId, UserId};
 use terrace_model::secret::Secret;
 
-use super::organization_token;
+use super::organization_token::{self, Purpose};
 use super::token::{self, Token};
-use crate::access::actions::ManageOrganizationToken;
-use crate::access::{Actor, Bearer, Permit};
+use crate::access::Bearer;
 use crate::jsonapi::*;
 use crate::{App, Error, Result};
 
@@ -18,14 +17,18 @@ pub fn routes(api: &mut Routes) {
     api.get("/authentication-tokens/{id}", read, "Reads a token, without its secret");
     api.delete("/authentication-tokens/{id}", revoke, "Revokes a token");
     let path = "/organizations/{organization}/authentication-token";
-    api.get(path, read_for_organization, "Reads the organization's token, without its secret");
-    api.post(path, replace_for_organization, "Creates the organization's token, in place of any other");
-    api.delete(path, revoke_for_organization, "Revokes the organization's token");
+    api.get(path, read_for_organization, "Reads the organization's token. `token=audit-trails` means its audit token")
+        .filtered(&["token"]);
+    api.post(path, replace_for_organization, "Creates the organization's token, in place of any other")
+        .filtered(&["token"]);
+    api.delete(path, revoke_for_organization, "Revokes the organization's token").filtered(&["token"]);
 }
 
 shape! {
-    AuthenticationToken is "authentication-tokens" from (token: &Token, secret: Option<&Secret>) {
-        description: String = token.description,
+    pub AuthenticationToken is "authentication-tokens" from (token: &Token, secret: Option<&Secret>) {
+        description: Option<String> = token.description,
+        /// To the minute.
+        last_used_at: Option<DateTime<Utc>> = token.last_used_at,
         created_at: DateTime<Utc> = token.created_at,
         expired_at: Option<DateTime<Utc>> = token.expires_at,
         /// Only in the answer that creates it.
@@ -35,20 +38,20 @@ shape! {
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "kebab-case")]
-struct NewToken {
-    description: Option<String>,
+pub struct NewToken {
+    pub description: Option<String>,
     /// Two years from now if it is absent, and never if it is null.
     #[serde(deserialize_with = "nullable")]
     expired_at: Option<Option<DateTime<Utc>>>,
 }
 
 impl NewToken {
-    fn expiry(&self) -> Option<DateTime<Utc>> {
+    pub fn expiry(&self) -> Option<DateTime<Utc>> {
         self.expired_at.unwrap_or_else(|| Some(token::usual_expiry()))
     }
 }
 
-fn present(token: &Token, secret: Option<&Secret>) -> Resource<AuthenticationToken> {
+pub fn present(token: &Token, secret: Option<&Secret>) -> Resource<AuthenticationToken> {
     Resource::new(token.id, AuthenticationToken::of(token, secret)).maybe_with("created-by", "users", token.creator_id)
 }
 
@@ -74,20 +77,17 @@ async fn create(
 }
 
 async fn read(app: Data<App>, Bearer(actor): Bearer, id: Path<TokenId>) -> Result<Document<AuthenticationToken>> {
-    Ok(present(&token::read(&app, &actor.permit(&app, *id).await?).await?, None).document())
+    let token = token::read(&app, &actor.permit(&app, *id).await?).await?;
+    let team = super::actor(&app, token.user_id).await?.person().and_then(|holder| holder.team);
+    Ok(present(&token, None).maybe_with("team", "teams", team).document())
 }
 
 async fn revoke(app: Data<App>, Bearer(actor): Bearer, id: Path<TokenId>) -> Result<NoContent> {
     token::revoke(&app, actor.permit(&app, *id).await?).await.map(|()| Empty)
 }
 
-/// A request for an audit trail token must not replace or revoke the ordinary one.
-async fn permit(app: &App, actor: &Actor, name: &str, query: &Query) -> Result<Permit<ManageOrganizationToken>> {
-    let permit = actor.permit_organization(app, name).await?;
-    match query.text("token") {
-        Some(_) => Err(Error::invalid("", "`token` is not supported: an organization has one kind of token.")),
-        None => Ok(permit),
-    }
+fn purpose(query: &Query) -> Result<Purpose> {
+    Ok(query.parsed("token")?.unwrap_or_default())
 }
 
 async fn read_for_organization(
@@ -96,7 +96,8 @@ async fn read_for_organization(
     name: Path<String>,
     query: Query,
 ) -> Result<Document<AuthenticationToken>> {
-    let token = organization_token::read(&app, &permit(&app, &actor, &name, &query).await?).await?;
+    let token =
+        organization_token::read(&app, &actor.permit_organization(&app, &name).await?, purpose(&query)?).await?;
     Ok(present(&token.ok_or(Error::NotFound)?, None).document())
 }
 
@@ -107,8 +108,8 @@ async fn replace_for_organization(
     query: Query,
     body: Body<NewToken>,
 ) -> Result<Created<AuthenticationToken>> {
-    let (permit, new) = (permit(&app, &actor, &name, &query).await?, body.read(&app).await?.attributes);
-    let (token, secret) = organization_token::replace(&app, permit, new.expiry()).await?;
+    let (permit, new) = (actor.permit_organization(&app, &name).await?, body.read(&app).await?.attributes);
+    let (token, secret) = organization_token::replace(&app, permit, purpose(&query)?, new.expiry()).await?;
     Ok(present(&token, Some(&secret)).created())
 }
 
@@ -118,5 +119,7 @@ async fn revoke_for_organization(
     name: Path<String>,
     query: Query,
 ) -> Result<NoContent> {
-    organization_token::revoke(&app, permit(&app, &actor, &name, &query).await?).await.map(|()| Empty)
+    organization_token::revoke(&app, actor.permit_organization(&app, &name).await?, purpose(&query)?)
+        .await
+        .map(|()| Empty)
 }

@@ -28,6 +28,8 @@ pub struct Model {
     pub backend: Option<crate::platform::client::Backend>,
     pub auto_queue_runs: bool,
     pub creator_id: Option<UserId>,
+    /// The person behind the token that created it.
+    pub sponsor_id: Option<UserId>,
     /// The checkout that will fill it, while it is `fetching`.
     pub checkout_job_id: Option<i64>,
     pub git: Option<crate::platform::Json<Commit>>,
@@ -48,6 +50,7 @@ impl Model {
             backend: None,
             auto_queue_runs: false,
             creator_id: None,
+            sponsor_id: None,
             checkout_job_id: None,
             git: None,
             error: None,

@@ -35,15 +35,18 @@ pub struct NewConfiguration {
 
 pub async fn create(app: &App, permit: Permit<CreateConfiguration>, new: NewConfiguration) -> Result<Configuration> {
     workspaces::refuse_if_local(app.db.reader(), permit.workspace()).await?;
+    // Otherwise the next run that anyone starts would apply the code of someone who may only plan.
+    let provisional = new.provisional || !new.speculative && !permit.may::<ConfirmRun>();
     // Terraform checks this itself, and OpenTofu does not.
-    if new.provisional && !new.speculative && permit.workspace().repository_id.is_some() {
+    if provisional && !new.speculative && permit.workspace().repository_id.is_some() {
         let message =
             "This workspace applies only what is in its repository, so a plan of local files cannot be saved.";
         return Err(Error::invalid("provisional", message));
     }
     let configuration = Configuration {
         speculative: new.speculative,
-        provisional: new.provisional,
+        provisional,
+        sponsor_id: permit.actor().sponsor(),
         backend: new.backend,
         auto_queue_runs: new.auto_queue_runs,
         creator_id: permit.actor().user_id(),

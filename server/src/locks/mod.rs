@@ -28,7 +28,7 @@ pub async fn lock(app: &App, permit: Permit<LockWorkspace>, reason: &str) -> Res
     queue.commit().await
 }
 
-/// Clients tell these refusals apart by the words "is locked by Run" and "is locked by User".
+/// Clients tell these refusals apart by the words "is locked by" and then "Run", "Team" or "User".
 pub async fn unlock(app: &App, permit: Permit<UnlockWorkspace>) -> Result<Workspace> {
     if let Some(job) = permit.actor().job() {
         return note_engine_lock(app, job, EngineLock::Released).await.map(|()| permit.workspace().clone());
@@ -38,8 +38,9 @@ pub async fn unlock(app: &App, permit: Permit<UnlockWorkspace>) -> Result<Worksp
         (None, None) => return Err(already_unlocked()),
         (None, Some(run)) => return Err(Error::conflict(format!("The workspace is locked by Run {run}."))),
         (user, _) if user != permit.actor().user_id() => {
-            let holder = accounts::actor(app, user).await?.name();
-            return Err(Error::conflict(format!("The workspace is locked by User {holder}.")));
+            let holder = accounts::actor_in(queue.tx.db(), user).await?;
+            let kind = if holder.person().is_some_and(|holder| holder.team.is_some()) { "Team" } else { "User" };
+            return Err(Error::conflict(format!("The workspace is locked by {kind} {}.", holder.name())));
         }
         _ => (queue.workspace.locked_by_user_id, queue.workspace.lock_reason) = Default::default(),
     }

@@ -13,15 +13,21 @@ pub trait Visitor {
 pub async fn visit_all(visitor: &mut impl Visitor) -> anyhow::Result<()> {
     visitor.visit::<installation::Entity>().await?;
     visitor.visit::<organizations::entity::Entity>().await?;
+    visitor.visit::<accounts::policy::entity::Entity>().await?;
+    visitor.visit::<sso::providers::entity::Entity>().await?;
+    visitor.visit::<teams::Entity>().await?;
     visitor.visit::<accounts::entity::Entity>().await?;
+    visitor.visit::<accounts::emails::entity::Entity>().await?;
+    visitor.visit::<sso::identities::entity::Entity>().await?;
     visitor.visit::<accounts::token::Entity>().await?;
-    visitor.visit::<organizations::team::Entity>().await?;
-    visitor.visit::<organizations::member::Entity>().await?;
+    visitor.visit::<members::Entity>().await?;
+    visitor.visit::<teams::roster::entity::Entity>().await?;
     visitor.visit::<projects::entity::Entity>().await?;
     visitor.visit::<ssh_keys::entity::Entity>().await?;
     visitor.visit::<repositories::entity::Entity>().await?;
     visitor.visit::<workspaces::entity::Entity>().await?;
     visitor.visit::<workspaces::sharing::entity::Entity>().await?;
+    visitor.visit::<teams::access::entity::Entity>().await?;
     visitor.visit::<tags::entity::Entity>().await?;
     visitor.visit::<variables::sets::entity::Entity>().await?;
     visitor.visit::<variables::sets::uses::entity::Entity>().await?;
@@ -29,6 +35,7 @@ pub async fn visit_all(visitor: &mut impl Visitor) -> anyhow::Result<()> {
     visitor.visit::<configurations::entity::Entity>().await?;
     visitor.visit::<runs::entity::Entity>().await?;
     visitor.visit::<runs::timeline::entity::Entity>().await?;
+    visitor.visit::<runs::approvals::entity::Entity>().await?;
     visitor.visit::<logs::entity::Entity>().await?;
     visitor.visit::<states::entity::Entity>().await?;
     visitor.visit::<states::output::Entity>().await?;
@@ -36,6 +43,7 @@ pub async fn visit_all(visitor: &mut impl Visitor) -> anyhow::Result<()> {
     visitor.visit::<workers::presence::entity::Entity>().await?;
     visitor.visit::<jobs::Entity>().await?;
     visitor.visit::<outbox::entity::Entity>().await?;
+    visitor.visit::<platform::mail::entity::Entity>().await?;
     visitor.visit::<audit::entity::Entity>().await
 }
 

@@ -27,6 +27,8 @@ shape! {
         default_execution_mode: ExecutionMode = organization.execution_mode,
         /// For a new workspace that names none, unless a CLI creates it.
         default_engine: Engine = organization.engine,
+        user_tokens_enabled: bool = organization.allows_user_tokens,
+        allow_force_delete_workspaces: bool = organization.allows_force_delete,
         created_at: DateTime<Utc> = organization.created_at,
         permissions: OrganizationPermissions = OrganizationPermissions::of(powers),
     }
@@ -39,12 +41,17 @@ shape! {
         can_update_ssh_keys: bool = powers.may::<CreateSshKey>(),
         can_create_project: bool = powers.may::<CreateProject>(),
         can_create_workspace: bool = powers.may::<CreateWorkspace>(),
+        can_create_team: bool = powers.may::<CreateTeam>(),
+        can_manage_users: bool = powers.may::<Invite>(),
         can_manage_varsets: bool = powers.may::<CreateVariableSet>(),
     }
 
     EntitlementSet is "entitlement-sets" from () {
         /// If this were false, the CLIs would run locally without saying so.
         operations: bool = true,
+        teams: bool = true,
+        sso: bool = true,
+        audit_logging: bool = true,
         state_storage: bool = true,
         vcs_integrations: bool = true,
     }
@@ -64,12 +71,12 @@ async fn list(app: Data<App>, Bearer(actor): Bearer, query: Query, Paging(page):
         return Ok(List::page(page.of(vec![present(permit.organization(), permit.powers())])));
     }
     let found = super::list(&app, &actor.permit(&app, person.id).await?, &query.owned("q"), page).await?;
-    // Whoever is listed an organization is one of its owners.
-    Ok(List::page(found.map(|own| present(&own, Powers::all()))))
+    let mut powers = Powers::in_each(&app, &actor, &found.items).await?.into_iter();
+    Ok(List::page(found.map(|own| present(&own, powers.next().unwrap_or_default()))))
 }
 
 async fn create(app: Data<App>, Bearer(actor): Bearer, body: Body<Changes>) -> Result<Created<Organization>> {
-    let permit = actor.permit(&app, actor.user_id().ok_or(Error::NotFound)?).await?;
+    let permit = actor.own(&app).await?;
     Ok(present(&super::create(&app, permit, body.read(&app).await?.attributes).await?, Powers::all()).created())
 }
 
@@ -83,7 +90,7 @@ async fn read(
     let (includes, mut included) = (query.includes(INCLUDES)?, Included::default());
     if includes.has("default_project") && permit.may::<ReadProject>() {
         let default = projects::by_ids(&app, &permit, [permit.organization().default_project_id]).await?;
-        included.add(default.values().map(|project| projects::api::present(&permit, project)));
+        included.add(default.values().map(|project| projects::api::present(&permit, project, permit.powers())));
     }
     included.add(includes.has("entitlement_set").then(|| Resource::new(permit.target(), EntitlementSet::of())));
     Ok(Document(present(permit.organization(), permit.powers()), included))

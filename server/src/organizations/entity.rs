@@ -15,6 +15,10 @@ pub struct Model {
     pub execution_mode: ExecutionMode,
     /// For new workspaces that name none.
     pub engine: Engine,
+    /// Whether people's own API tokens work here.
+    pub allows_user_tokens: bool,
+    /// Whether others than owners may delete a workspace that has resources.
+    pub allows_force_delete: bool,
     pub created_at: DateTimeUtc,
 }
 

@@ -3,8 +3,6 @@
 pub(crate) mod api;
 mod delete;
 pub(crate) mod entity;
-pub(crate) mod member;
-pub(crate) mod team;
 
 pub use delete::delete;
 pub use entity::Model as Organization;
@@ -13,19 +11,20 @@ use sea_orm::{ColumnTrait, Condition, EntityTrait, QueryFilter, QueryOrder, Quer
 use serde::Deserialize;
 use serde_json::{Value, json};
 use terrace_model::engine::{Engine, ExecutionMode};
-use terrace_model::id::{OrganizationId, ProjectId, TeamId, UserId};
+use terrace_model::id::{OrganizationId, ProjectId, TeamId};
 use terrace_model::names;
 
 use self::entity::{Column, Entity};
-use crate::access::actions::{CreateOrganization, ReadAccount, UpdateOrganization};
-use crate::access::{self, Actor, Permit};
+use crate::access::actions::{AdministerSite, CreateOrganization, ReadAccount, UpdateOrganization};
+use crate::access::{Actor, Permit};
 use crate::platform::db::{Tx, containing, lower, now};
 use crate::platform::paging::{Page, PageRequest};
 use crate::projects::Project;
-use crate::{App, Error, Result, audit, runs};
+use crate::teams::{Team, roster};
+use crate::{App, Error, Result, accounts, audit, members, runs};
 
 /// These follow `/app/` in the address of a page.
-const RESERVED_NAMES: &[&str] = &["organizations", "runs", "settings"];
+const RESERVED_NAMES: &[&str] = &["admin", "organizations", "runs", "settings"];
 
 /// `None` keeps a setting as it is.
 #[derive(Default, Deserialize, JsonSchema)]
@@ -36,6 +35,8 @@ pub struct Changes {
     pub email: Option<String>,
     pub default_execution_mode: Option<ExecutionMode>,
     pub default_engine: Option<Engine>,
+    pub user_tokens_enabled: Option<bool>,
+    pub allow_force_delete_workspaces: Option<bool>,
 }
 
 impl Changes {
@@ -45,6 +46,8 @@ impl Changes {
             email: names::email(self.email.as_ref().unwrap_or(&old.email))?,
             execution_mode: self.default_execution_mode.unwrap_or(old.execution_mode),
             engine: self.default_engine.unwrap_or(old.engine),
+            allows_user_tokens: self.user_tokens_enabled.unwrap_or(old.allows_user_tokens),
+            allows_force_delete: self.allow_force_delete_workspaces.unwrap_or(old.allows_force_delete),
             ..old
         };
         match RESERVED_NAMES.contains(&organization.name.to_lowercase().as_str()) {
@@ -56,23 +59,40 @@ impl Changes {
 
 /// The permit's user becomes the first owner.
 pub async fn create(app: &App, permit: Permit<CreateOrganization>, changes: Changes) -> Result<Organization> {
+    if !may_create(app, &permit).await? {
+        return Err(Error::Denied("Only site admins create organizations here.".to_owned()));
+    }
     let tx = app.db.begin().await?;
     let organization = insert(&tx, permit.actor(), changes).await?;
-    add_owner(&tx, permit.actor(), &organization, permit.target()).await?;
+    add_owner(&tx, permit.actor(), &organization, &accounts::lock(&tx, permit.target()).await?).await?;
     tx.commit().await?;
     Ok(organization)
+}
+
+pub async fn may_create(app: &App, permit: &Permit<CreateOrganization>) -> Result<bool> {
+    Ok(permit.may::<AdministerSite>() || accounts::policy::read(app).await?.anyone_creates_organizations)
 }
 
 pub(crate) async fn insert(tx: &Tx, actor: &Actor, changes: Changes) -> Result<Organization> {
     let (id, default_project_id, owners_team_id) =
         (OrganizationId::generate(), ProjectId::generate(), TeamId::generate());
     let (name, email, execution_mode, engine) = Default::default();
-    let blank =
-        Organization { id, name, email, default_project_id, owners_team_id, execution_mode, engine, created_at: now() };
+    let blank = Organization {
+        id,
+        name,
+        email,
+        default_project_id,
+        owners_team_id,
+        execution_mode,
+        engine,
+        allows_user_tokens: true,
+        allows_force_delete: false,
+        created_at: now(),
+    };
     let organization = changes.apply(blank)?;
     tx.insert(&organization).await.map_err(|error| error.if_taken("name", taken(&organization)))?;
     tx.insert(&Project { id: default_project_id, name: "Default Project".to_owned(), ..Project::blank(id) }).await?;
-    tx.insert(&team::Model { id: owners_team_id, organization_id: id, name: "owners".to_owned() }).await?;
+    tx.insert(&Team::owners(&organization)).await?;
     audit::record_event(tx, actor, Some(id), "organization.create", id, settings(&organization)).await?;
     Ok(organization)
 }
@@ -85,7 +105,8 @@ pub async fn update(app: &App, permit: Permit<UpdateOrganization>, changes: Chan
         runs::refuse_rename(&tx, runs::entity::Column::OrganizationId.eq(before.id)).await?;
     }
     tx.save(&organization).await.map_err(|error| error.if_taken("name", taken(&organization)))?;
-    audit::record(&tx, &permit, json!({"before": settings(&before), "after": settings(&organization)})).await?;
+    audit::record(&tx, &permit, audit::change(settings(&before), settings(&organization))).await?;
+    tx.notify(crate::platform::bus::Topic::Access);
     tx.commit().await?;
     Ok(organization)
 }
@@ -94,16 +115,20 @@ pub(crate) async fn lock(tx: &Tx, id: OrganizationId) -> Result<Organization> {
     tx.lock(Entity::find_by_id(id)).await
 }
 
-async fn add_owner(tx: &Tx, actor: &Actor, organization: &Organization, user_id: UserId) -> Result<()> {
-    let team_id = organization.owners_team_id;
-    tx.insert(&member::Model { user_id, team_id }).await?;
-    audit::record_event(tx, actor, Some(organization.id), "team.add_member", team_id, json!({"user": user_id})).await
+pub(crate) async fn add_owner(
+    tx: &Tx,
+    actor: &Actor,
+    organization: &Organization,
+    user: &accounts::User,
+) -> Result<()> {
+    let membership = members::ensure(tx, actor, organization.id, user).await?;
+    roster::join(tx, actor, &membership, organization.owners_team_id, None).await
 }
 
 /// The demo's organization is made before any user exists, and goes to the first site admin.
-pub(crate) async fn adopt_ownerless(tx: &Tx, admin: UserId) -> Result<()> {
-    let staffed = member::Entity::find().select_only().column(member::Column::TeamId).into_query();
-    for organization in Entity::find().filter(Column::OwnersTeamId.not_in_subquery(staffed)).all(tx.db()).await? {
+pub(crate) async fn adopt_ownerless(tx: &Tx, admin: &accounts::User) -> Result<()> {
+    let staffed = members::Entity::find().select_only().column(members::Column::OrganizationId).into_query();
+    for organization in Entity::find().filter(Column::Id.not_in_subquery(staffed)).all(tx.db()).await? {
         add_owner(tx, &Actor::System, &organization, admin).await?;
     }
     Ok(())
@@ -116,10 +141,18 @@ pub async fn list(
     search: &str,
     page: PageRequest,
 ) -> Result<Page<Organization>> {
-    let own = Entity::find().filter(Column::OwnersTeamId.in_subquery(access::memberships(permit.target())));
-    let found =
-        own.filter(Condition::any().add(containing(Column::Name, search)).add(containing(Column::Email, search)));
-    page.fetch(app.db.reader(), found.order_by_asc(lower(Column::Name))).await
+    let joined = members::Entity::find().filter(members::Column::UserId.eq(permit.target()));
+    let own = Column::Id.in_subquery(joined.select_only().column(members::Column::OrganizationId).into_query());
+    let mut found = matching(search).filter(own);
+    if permit.actor().person().is_some_and(|person| person.token.is_some()) {
+        found = found.filter(Column::AllowsUserTokens.eq(true));
+    }
+    page.fetch(app.db.reader(), found).await
+}
+
+pub(crate) fn matching(search: &str) -> sea_orm::Select<Entity> {
+    let either = Condition::any().add(containing(Column::Name, search)).add(containing(Column::Email, search));
+    Entity::find().filter(either).order_by_asc(lower(Column::Name))
 }
 
 fn taken(organization: &Organization) -> String {
@@ -127,6 +160,7 @@ fn taken(organization: &Organization) -> String {
 }
 
 fn settings(organization: &Organization) -> Value {
-    let Organization { name, email, execution_mode, engine, .. } = organization;
-    json!({"name": name, "email": email, "execution_mode": execution_mode, "engine": engine})
+    let Organization { name, email, execution_mode, engine, allows_user_tokens, allows_force_delete, .. } =
+        organization;
+    json!({"name": name, "email": email, "execution_mode": execution_mode, "engine": engine, "user_tokens": allows_user_tokens, "force_delete": allows_force_delete})
 }

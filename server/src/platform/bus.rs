@@ -11,6 +11,9 @@ use tokio::sync::watch;
 pub enum Topic {
     Jobs,
     Outbox,
+    Mail,
+    /// Someone may have lost access to something.
+    Access,
     Organization(OrganizationId),
     Workspace(WorkspaceId),
     Log(RunId),

@@ -1,10 +1,12 @@
 //! Absolute URLs, and the signed ones that clients call without a token.
 
 use std::fmt::Display;
+use std::net::IpAddr;
 use std::time::Duration;
 
 use actix_web::HttpRequest;
 use serde::Deserialize;
+use terrace_model::id::UserId;
 
 use super::db::now;
 use crate::jsonapi::BASE_PATH;
@@ -14,6 +16,7 @@ use crate::{App, Error, Result};
 pub struct Links<'a> {
     app: &'a App,
     base: String,
+    reader: Option<UserId>,
 }
 
 impl App {
@@ -22,6 +25,19 @@ impl App {
             Some(url) => url.as_str().trim_end_matches('/').to_owned(),
             None => address_used(request),
         }
+    }
+
+    /// Where a request came from: the nearest hop that is not a trusted proxy.
+    pub fn address_of(&self, request: &HttpRequest) -> Option<IpAddr> {
+        let headers = request.headers().get_all("x-forwarded-for").filter_map(|header| header.to_str().ok());
+        let mut hops: Vec<_> = headers.flat_map(|header| header.split(',')).collect();
+        let mut address = request.peer_addr()?.ip().to_canonical();
+        while self.settings.trusted_proxies.iter().any(|range| range.contains(&address))
+            && let Some(Ok(earlier)) = hops.pop().map(|hop| hop.trim().parse::<IpAddr>())
+        {
+            address = earlier.to_canonical();
+        }
+        Some(address)
     }
 }
 
@@ -32,7 +48,7 @@ fn address_used(request: &HttpRequest) -> String {
 
 impl<'a> Links<'a> {
     pub fn public(app: &'a App, request: &HttpRequest) -> Self {
-        Self { app, base: app.base_url(request) }
+        Self { app, base: app.base_url(request), reader: None }
     }
 
     /// For an engine, which may reach the server by a private address and not by the public one.
@@ -41,7 +57,16 @@ impl<'a> Links<'a> {
         if app.settings.public_url.as_ref().is_some_and(is_public) {
             return Self::public(app, request);
         }
-        Self { app, base: address_used(request) }
+        Self { app, base: address_used(request), reader: None }
+    }
+
+    pub fn for_reader(self, reader: Option<UserId>) -> Self {
+        Self { reader, ..self }
+    }
+
+    /// For a URL that must stop working when its reader loses access.
+    pub fn reader(&self) -> String {
+        self.reader.map_or("nobody".to_owned(), |id| id.to_string())
     }
 
     pub fn to(&self, path: impl Display) -> String {

@@ -9,6 +9,8 @@ pub(crate) mod installation;
 mod json_column;
 pub(crate) mod keys;
 pub(crate) mod links;
+pub mod mail;
+pub(crate) mod outbound;
 pub(crate) mod outbox;
 pub mod paging;
 mod storage;
@@ -42,6 +44,9 @@ pub struct Settings {
     pub lease: Duration,
     pub force_cancel_after: Duration,
     pub outbound: OutboundRule,
+    /// Whose `X-Forwarded-For` is believed.
+    pub trusted_proxies: Vec<ipnet::IpNet>,
+    pub mailer: Option<mail::Mailer>,
     pub allow_local_repos: bool,
     pub rate_limit: Option<NonZeroU32>,
     pub limits: Limits,

@@ -8,6 +8,7 @@ use terrace_model::id::ProjectId;
 use super::{Changes, Filter};
 use crate::access::actions::*;
 use crate::access::{Bearer, InOrganization, Permit, Powers};
+use crate::approval_rules::{self, ApprovalRule};
 use crate::jsonapi::*;
 use crate::organizations::Organization;
 use crate::workspaces::input::{AutoDestroy, Overwrites};
@@ -30,6 +31,8 @@ shape! {
         description: String = project.description,
         default_execution_mode: ExecutionMode = project.execution_mode.unwrap_or(organization.execution_mode),
         setting_overwrites: ProjectOverwrites = ProjectOverwrites::of(project.execution_mode.is_some()),
+        #[serde(flatten)]
+        approvals: ApprovalRule = ApprovalRule::of(&project.approvals),
         created_at: DateTime<Utc> = project.created_at,
         permissions: ProjectPermissions = ProjectPermissions::of(powers),
     }
@@ -54,6 +57,10 @@ struct ProjectChanges {
     description: Option<String>,
     default_execution_mode: Option<ExecutionMode>,
     setting_overwrites: Option<Overwrites>,
+    required_approvals: Option<u32>,
+    required_approvals_on_destroy: Option<u32>,
+    approver_team_ids: Option<Vec<String>>,
+    allow_self_approval: Option<bool>,
     #[schemars(skip)]
     auto_destroy_activity_duration: Option<AutoDestroy>,
 }
@@ -63,13 +70,29 @@ async fn changes(app: &App, body: Body<ProjectChanges>, current: ExecutionMode) 
     let (tags, given) = (tags::api::edits_in(&input)?, input.attributes);
     let execution_mode =
         given.setting_overwrites.unwrap_or_default().execution_mode(given.default_execution_mode, current);
-    Ok(Changes { name: given.name, description: given.description, execution_mode, tags })
+    let approvals = approval_rules::changes(
+        (given.required_approvals, given.required_approvals_on_destroy),
+        given.approver_team_ids,
+        given.allow_self_approval,
+    )?;
+    Ok(Changes { name: given.name, description: given.description, execution_mode, approvals, tags })
 }
 
-pub fn present<A: InOrganization>(permit: &Permit<A>, project: &super::Project) -> Resource<Project> {
-    Resource::new(project.id, Project::of(project, permit.organization(), permit.powers()))
+pub fn present<A: InOrganization>(permit: &Permit<A>, project: &super::Project, powers: Powers) -> Resource<Project> {
+    Resource::new(project.id, Project::of(project, permit.organization(), powers))
         .with("organization", "organizations", &permit.organization().name)
         .addressable()
+}
+
+pub async fn include<A: InOrganization>(
+    app: &App,
+    permit: &Permit<A>,
+    projects: impl Iterator<Item = &super::Project>,
+    included: &mut Included,
+) -> Result<()> {
+    let powers = permit.powers_in_projects(app).await?;
+    included.add(projects.map(|project| present(permit, project, powers.in_project(project.id))));
+    Ok(())
 }
 
 async fn present_all<A: InOrganization>(
@@ -83,8 +106,9 @@ async fn present_all<A: InOrganization>(
         true => Some(tags::Tags::of_projects(app, permit, projects).await?),
         false => None,
     };
+    let powers = permit.powers_in_projects(app).await?;
     for project in projects {
-        let resource = present(permit, project);
+        let resource = present(permit, project, powers.in_project(project.id));
         presented.resources.push(match &tags {
             Some(tags) => {
                 tags::api::with_effective(resource, tags.on_project(project.id), false, &mut presented.included)
@@ -119,10 +143,10 @@ async fn create(
     name: Path<String>,
     body: Body<ProjectChanges>,
 ) -> Result<Created<Project>> {
-    let permit = actor.permit_organization::<ListWorkspaces>(&app, &name).await?;
+    let permit = actor.permit_organization::<Browse>(&app, &name).await?;
     let project =
         super::create(&app, permit.also()?, changes(&app, body, permit.organization().execution_mode).await?).await?;
-    Ok(present(&permit, &project).created())
+    Ok(present(&permit, &project, permit.powers()).created())
 }
 
 async fn read(app: Data<App>, Bearer(actor): Bearer, id: Path<ProjectId>, query: Query) -> Result<Document<Project>> {
@@ -138,8 +162,16 @@ async fn update(
 ) -> Result<Document<Project>> {
     let permit = actor.permit(&app, *id).await?;
     let current = super::read(&app, &permit).await?.execution_mode.unwrap_or(permit.organization().execution_mode);
-    let project = super::update(&app, permit.also()?, changes(&app, body, current).await?).await?;
-    Ok(present(&permit, &project).document())
+    let project = match permit.also() {
+        Ok(whole) => super::update(&app, whole, changes(&app, body, current).await?).await?,
+        Err(refusal) => {
+            let (permit, Changes { name, description, execution_mode, approvals, tags }) =
+                (permit.also()?, changes(&app, body, current).await?);
+            let is_rule_alone = name.is_none() && description.is_none() && execution_mode.is_none() && tags.is_empty();
+            super::set_approvals(&app, permit, approvals.filter(|_| is_rule_alone).ok_or(refusal)?).await?
+        }
+    };
+    Ok(present(&permit, &project, permit.powers()).document())
 }
 
 async fn delete(app: Data<App>, Bearer(actor): Bearer, id: Path<ProjectId>) -> Result<NoContent> {

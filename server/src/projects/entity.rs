@@ -12,6 +12,8 @@ pub struct Model {
     pub description: String,
     /// For its workspaces that name none. Without it, the organization's.
     pub execution_mode: Option<ExecutionMode>,
+    /// For its workspaces that have no rule of their own.
+    pub approvals: crate::platform::Json<terrace_model::approval::Rule>,
     pub created_at: DateTimeUtc,
 }
 
@@ -26,6 +28,7 @@ impl Model {
             name,
             description,
             execution_mode,
+            approvals: crate::platform::Json(Default::default()),
             created_at: crate::platform::db::now(),
         }
     }

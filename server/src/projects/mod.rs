@@ -10,15 +10,16 @@ use sea_orm::{ColumnTrait, EntityTrait, QueryFilter, QueryOrder, Select};
 use serde_json::{Value, json};
 use terrace_model::engine::ExecutionMode;
 use terrace_model::id::{OrganizationId, ProjectId, kind};
-use terrace_model::names;
+use terrace_model::{approval, names};
 
 use self::entity::{Column, Entity};
-use crate::access::actions::{CreateProject, DeleteProject, ListWorkspaces, ReadProject, UpdateProject};
+use crate::access::actions::{Browse, CreateProject, DeleteProject, ReadProject, SetProjectApprovals, UpdateProject};
 use crate::access::{Action, InOrganization, Permit};
+use crate::platform::Json;
 use crate::platform::db::{Require, Tx, containing, lower, require_all};
 use crate::platform::paging::{Page, PageRequest};
 use crate::tags::{self, Holder};
-use crate::{App, Error, Result, audit, variables, workspaces};
+use crate::{App, Error, Result, approval_rules, audit, runs, variables, workspaces};
 
 /// `None` keeps a setting as it is.
 #[derive(Default)]
@@ -27,6 +28,7 @@ pub struct Changes {
     pub description: Option<String>,
     /// `Some(None)` follows the organization.
     pub execution_mode: Option<Option<ExecutionMode>>,
+    pub approvals: Option<approval::Changes>,
     pub tags: Vec<tags::Edit>,
 }
 
@@ -50,36 +52,62 @@ pub enum Order {
 }
 
 impl Changes {
-    fn applied_to(&self, old: Project) -> Result<Project> {
-        Ok(Project {
+    async fn applied_to<A: InOrganization>(&mut self, tx: &Tx, permit: &Permit<A>, old: &Project) -> Result<Project> {
+        let rule = self.approvals.take().unwrap_or_default();
+        let project = Project {
+            approvals: Json(approval_rules::changed(tx, permit, old.approvals.0.clone(), rule).await?),
             name: names::project(self.name.as_ref().unwrap_or(&old.name))?,
             description: names::paragraph("description", self.description.as_ref().unwrap_or(&old.description), 2000)?,
             execution_mode: self.execution_mode.unwrap_or(old.execution_mode),
-            ..old
-        })
+            ..old.clone()
+        };
+        // Both decide what can be applied without a review.
+        let is_guarded = (&project.approvals, project.execution_mode) != (&old.approvals, old.execution_mode);
+        if is_guarded && !permit.may::<SetProjectApprovals>() {
+            return Err(Error::Denied(
+                "Only an admin of its workspaces changes a project's approvals or execution mode.".to_owned(),
+            ));
+        }
+        Ok(project)
     }
 }
 
-pub async fn create(app: &App, permit: Permit<CreateProject>, changes: Changes) -> Result<Project> {
-    let project = changes.applied_to(Project::blank(permit.target()))?;
+pub async fn create(app: &App, permit: Permit<CreateProject>, mut changes: Changes) -> Result<Project> {
     let tx = app.db.begin().await?;
+    let project = changes.applied_to(&tx, &permit, &Project::blank(permit.target())).await?;
     tx.insert(&project).await.map_err(|error| name_taken(error, &project))?;
-    audit::record(&tx, &permit, json!({"project": project.id, "settings": settings(&project)})).await?;
+    audit::record(&tx, &permit, json!({"project": project.id, "after": settings(&project)})).await?;
     tags::edit(&tx, &permit, Holder::Project(project.id), changes.tags).await?;
     tx.commit().await?;
     Ok(project)
 }
 
 pub async fn update(app: &App, permit: Permit<UpdateProject>, changes: Changes) -> Result<Project> {
+    change(app, permit, changes).await
+}
+
+pub async fn set_approvals(app: &App, permit: Permit<SetProjectApprovals>, rule: approval::Changes) -> Result<Project> {
+    change(app, permit, Changes { approvals: Some(rule), ..Changes::default() }).await
+}
+
+async fn change<A: Action<Target = kind::Project>>(
+    app: &App,
+    permit: Permit<A>,
+    mut changes: Changes,
+) -> Result<Project> {
     let tx = app.db.begin().await?;
     let before = tx.lock(Entity::find_by_id(permit.target())).await?;
-    let project = changes.applied_to(before.clone())?;
+    let project = changes.applied_to(&tx, &permit, &before).await?;
     tx.save(&project).await.map_err(|error| name_taken(error, &project))?;
     if settings(&before) != settings(&project) {
         audit::record(&tx, &permit, json!({"before": settings(&before), "after": settings(&project)})).await?;
     }
     tags::edit(&tx, &permit, Holder::Project(project.id), changes.tags).await?;
     tx.commit().await?;
+    if project.approvals != before.approvals {
+        runs::approvals::rebind(app, project.organization_id, workspaces::entity::Column::ProjectId.eq(project.id))
+            .await?;
+    }
     Ok(project)
 }
 
@@ -107,13 +135,8 @@ pub async fn read(app: &App, permit: &Permit<ReadProject>) -> Result<Project> {
     Entity::find_by_id(permit.target()).require(app.db.reader()).await
 }
 
-pub async fn list(
-    app: &App,
-    permit: &Permit<ListWorkspaces>,
-    filter: &Filter,
-    page: PageRequest,
-) -> Result<Page<Project>> {
-    let mut select = within(permit.target()).filter(containing(Column::Name, &filter.search));
+pub async fn list(app: &App, permit: &Permit<Browse>, filter: &Filter, page: PageRequest) -> Result<Page<Project>> {
+    let mut select = seen(permit).filter(containing(Column::Name, &filter.search));
     if !filter.names.is_empty() {
         let any = filter.names.iter().map(|name| crate::platform::db::named(Column::Name, name));
         select = select.filter(any.fold(sea_orm::Condition::any(), sea_orm::Condition::add));
@@ -127,9 +150,9 @@ pub async fn list(
     page.fetch(app.db.reader(), select).await
 }
 
-/// Every project by name, for a menu.
+/// Every project that the actor may see, by name, for a menu.
 pub async fn all<A: InOrganization>(app: &App, permit: &Permit<A>) -> Result<Vec<Project>> {
-    Ok(within(permit.organization().id).order_by_asc(lower(Column::Name)).all(app.db.reader()).await?)
+    Ok(seen(permit).order_by_asc(lower(Column::Name)).all(app.db.reader()).await?)
 }
 
 /// The projects of things that the permit led to.
@@ -139,6 +162,15 @@ pub async fn by_ids<A: InOrganization>(
     ids: impl IntoIterator<Item = ProjectId>,
 ) -> Result<HashMap<ProjectId, Project>> {
     let found = within(permit.organization().id).filter(Column::Id.is_in(ids)).all(app.db.reader()).await?;
+    Ok(found.into_iter().map(|project| (project.id, project)).collect())
+}
+
+pub async fn seen_by_ids<A: InOrganization>(
+    app: &App,
+    permit: &Permit<A>,
+    ids: impl IntoIterator<Item = ProjectId>,
+) -> Result<HashMap<ProjectId, Project>> {
+    let found = seen(permit).filter(Column::Id.is_in(ids)).all(app.db.reader()).await?;
     Ok(found.into_iter().map(|project| (project.id, project)).collect())
 }
 
@@ -155,6 +187,10 @@ pub(crate) async fn require_in(
     require_all(tx, field, within(organization), Column::Id, ids).await
 }
 
+fn seen<A: InOrganization>(permit: &Permit<A>) -> Select<Entity> {
+    within(permit.organization().id).filter(permit.clearance().in_project_seen(Column::Id))
+}
+
 fn within(organization: OrganizationId) -> Select<Entity> {
     Entity::find().filter(Column::OrganizationId.eq(organization))
 }
@@ -164,5 +200,5 @@ fn name_taken(error: Error, project: &Project) -> Error {
 }
 
 fn settings(project: &Project) -> Value {
-    json!({"name": project.name, "description": project.description, "execution_mode": project.execution_mode})
+    json!({"name": project.name, "description": project.description, "execution_mode": project.execution_mode, "approvals": project.approvals})
 }

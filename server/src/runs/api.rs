@@ -122,20 +122,22 @@ async fn read(
 }
 
 #[derive(Deserialize, JsonSchema)]
-struct Decision {
-    comment: Option<String>,
+pub(super) struct Decision {
+    pub comment: Option<String>,
 }
 
 macro_rules! decisions {
-    ($($decide:ident),*) => {
+    ($service:ident: $($decide:ident),*) => {
         $(async fn $decide(app: Data<App>, Bearer(actor): Bearer, id: Path<RunId>, body: Body<Decision>) -> Result<Accepted> {
             let (permit, decision) = (actor.permit(&app, *id).await?, body.read(&app).await?.attributes);
-            super::$decide(&app, permit, &decision.comment.unwrap_or_default()).await.map(|()| Empty)
+            super::$service::$decide(&app, permit, &decision.comment.unwrap_or_default()).await.map(|()| Empty)
         })*
     };
 }
 
-decisions!(confirm, discard, cancel, force_cancel);
+pub(super) use decisions;
+
+decisions!(decisions: confirm, discard, cancel, force_cancel);
 
 async fn force_execute(app: Data<App>, Bearer(actor): Bearer, id: Path<RunId>) -> Result<Accepted> {
     super::force_execute(&app, actor.permit(&app, *id).await?).await.map(|()| Empty)

@@ -49,10 +49,11 @@ pub async fn confirm(app: &App, permit: Permit<ConfirmRun>, comment: &str) -> Re
     }
     queue.workspace.restored = false;
     let confirmed = queue.transition(&mut run, Event::Confirm, permit.actor(), note(comment)?).await;
-    confirmed.map_err(|error| match (error, run.reason) {
+    confirmed.map_err(|error| match (error, &run.reason) {
         (Error::Conflict(refusal), Some(reason)) => Error::Conflict(format!("{refusal} {reason}")),
         (other, _) => other,
     })?;
+    queue.count_approvals(&mut run).await?;
     queue.commit().await.map(drop)
 }
 
@@ -133,6 +134,6 @@ pub async fn force_cancel(app: &App, permit: Permit<ForceCancelRun>, comment: &s
     queue.commit().await.map(drop)
 }
 
-fn note(comment: &str) -> Result<Option<String>> {
+pub(super) fn note(comment: &str) -> Result<Option<String>> {
     Ok(Some(names::paragraph("comment", comment, 2000)?).filter(|comment| !comment.is_empty()))
 }

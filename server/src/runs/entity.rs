@@ -92,6 +92,7 @@ pub struct Model {
     pub planned: Option<platform::Json<Counts>>,
     pub applied: Option<platform::Json<Counts>>,
     pub hashes: Option<platform::Json<Hashes>>,
+    pub review: platform::Json<terrace_model::approval::Review>,
     /// It ended without word that its engine saved, so the state may lack what it did.
     pub unsaved: bool,
     pub cancel_requested_at: Option<DateTimeUtc>,

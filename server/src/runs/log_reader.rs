@@ -6,15 +6,16 @@ use actix_web::web::{Data, Path};
 use actix_web::{HttpRequest, HttpResponse};
 use sea_orm::EntityTrait;
 use serde::Deserialize;
-use terrace_model::id::RunId;
+use terrace_model::id::{RunId, UserId};
 use terrace_model::lifecycle::Phase;
 
 use super::{Entity, Run};
+use crate::access::actions::ReadRun;
 use crate::jsonapi::Query;
 use crate::logs::Log;
 use crate::platform::db::Require;
 use crate::platform::links::Signed;
-use crate::{App, Result};
+use crate::{App, Result, accounts};
 
 /// Proxies drop a request that stays silent for much longer.
 const HOLD: Duration = Duration::from_secs(20);
@@ -22,6 +23,7 @@ const HOLD: Duration = Duration::from_secs(20);
 #[derive(Deserialize)]
 pub struct InPhase {
     phase: Phase,
+    reader: UserId,
 }
 
 /// Holds the request while there is nothing new.
@@ -32,10 +34,11 @@ pub async fn read(
     query: Query,
     request: HttpRequest,
 ) -> Result<HttpResponse> {
-    let (run, base) = (signed.verify(&app, &format!("log/{}", at.phase))?, app.base_url(&request));
+    let (run, base) = (signed.verify(&app, &format!("log/{}/{}", at.phase, at.reader))?, app.base_url(&request));
     let offset = query.parsed("offset")?.unwrap_or(0);
     let mut changes = Log::new(run, at.phase).watch(&app);
     let mut bytes = loop {
+        accounts::actor(&app, Some(at.reader)).await?.permit::<ReadRun>(&app, run).await?;
         // Read before the log, so that the end marker never comes ahead of the last lines.
         let run = Entity::find_by_id(run).require(app.db.reader()).await?;
         if let Some(bytes) = framed(&app, &run, at.phase, &base, offset).await? {
@@ -72,6 +75,9 @@ fn after(text: &str, offset: u64) -> &[u8] {
 fn opening(run: &Run, phase: Phase, base: &str) -> String {
     match phase {
         // The CLIs drop the first three lines of an apply's log.
+        Phase::Apply if run.origin.is_cli() && run.review.announced.is_some() => {
+            format!("\x02\n\n\nThis plan needs approval. Reviewers can give it at {base}/app/runs/{}\n", run.id)
+        }
         Phase::Apply => "\x02\n\n\n".to_owned(),
         // The link that a CLI prints always starts with https.
         Phase::Plan if run.origin.is_cli() && base.starts_with("http:") => {

@@ -1,6 +1,8 @@
 //! Runs: starting them, deciding on them, and reading them.
 
 pub(crate) mod api;
+pub mod approvals;
+pub(crate) mod approvals_api;
 mod decisions;
 pub(crate) mod entity;
 mod filter;
@@ -32,7 +34,7 @@ pub use waits::Wait;
 
 use self::entity::{Column, Entity, artifact};
 use self::waits::Obstacles;
-use crate::access::actions::{DownloadPlanJson, ListOrganizationRuns, ListRuns, ReadRun};
+use crate::access::actions::{Browse, DownloadPlanJson, ListRuns, ReadRun};
 use crate::access::{InOrganization, Permit};
 use crate::configurations::{self, Configuration};
 use crate::logs::Log;
@@ -69,13 +71,14 @@ pub async fn list(app: &App, permit: &Permit<ListRuns>, filter: &Filter, page: P
 /// Newest first, and not counted. No names means every workspace.
 pub(crate) async fn list_all(
     app: &App,
-    permit: &Permit<ListOrganizationRuns>,
+    permit: &Permit<Browse>,
     workspace_names: &[String],
     filter: &Filter,
     page: PageRequest,
 ) -> Result<Page<Run>> {
     use workspaces::entity as workspace;
     let mut own = Entity::find().filter(Column::OrganizationId.eq(permit.target())).filter(filter.condition());
+    own = own.filter(permit.clearance().in_workspace_seen(Column::WorkspaceId));
     if !workspace_names.is_empty() {
         let named = workspace::Entity::find().filter(workspace::Column::OrganizationId.eq(permit.target()));
         let named =
@@ -86,8 +89,9 @@ pub(crate) async fn list_all(
 }
 
 /// The runs that have a worker or wait for one, in the order in which they got one or will.
-pub(crate) async fn with_jobs(app: &App, permit: &Permit<ListOrganizationRuns>) -> Result<Vec<(RunId, bool)>> {
+pub(crate) async fn with_jobs(app: &App, permit: &Permit<Browse>) -> Result<Vec<(RunId, bool)>> {
     let own = jobs::Entity::find().filter(jobs::Column::OrganizationId.eq(permit.target()));
+    let own = own.filter(permit.clearance().in_workspace_seen(jobs::Column::WorkspaceId));
     let all = own.order_by_asc(jobs::Column::Priority).order_by_asc(jobs::Column::Id).all(app.db.reader()).await?;
     let mut live: Vec<_> =
         all.iter().filter(|job| !job.is_lost()).filter_map(|job| Some((job.run_id?, job.lease_id.is_some()))).collect();

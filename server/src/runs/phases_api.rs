@@ -23,7 +23,7 @@ pub fn routes(api: &mut Routes) {
     api.get("/plans/{id}/summary", summary, "Gives the diff that the run's page shows");
     api.get("/applies/{id}", apply, "Reads an apply");
     let summary = "The `log-read-url`: gives the log between STX and ETX, and holds a read until there is more";
-    api.get("/signed/log/{phase}/{subject}/{expires}/{signature}", log_reader::read, summary)
+    api.get("/signed/log/{phase}/{reader}/{subject}/{expires}/{signature}", log_reader::read, summary)
         .filtered(&["offset", "limit"]);
 }
 

@@ -13,6 +13,7 @@ use super::{Origin, Wait};
 use crate::access::actions::{CancelRun, CommentOnRun, ConfirmRun, DiscardRun, ForceCancelRun, ForceExecuteRun};
 use crate::access::{InOrganization, Permit, Powers};
 use crate::jsonapi::*;
+use crate::platform::client::Cli;
 use crate::platform::links::Links;
 use crate::{App, Result, accounts, configurations, workspaces};
 
@@ -39,6 +40,12 @@ pub struct Placed {
     pub position: Option<usize>,
 }
 
+#[derive(Clone, Copy)]
+pub struct Reader {
+    powers: Powers,
+    is_cli: bool,
+}
+
 impl From<super::Run> for Placed {
     fn from(run: super::Run) -> Self {
         Self { run, wait: None, position: None }
@@ -52,8 +59,15 @@ impl From<super::Listed> for Placed {
 }
 
 shape! {
-    pub Run is "runs" from (app: &App, powers: Powers, run: &super::Run, placed: &Placed, timeline: &[&Moment]) {
-        status: Status = run.status,
+    pub Run is "runs" from (app: &App, reader: Reader, run: &super::Run, placed: &Placed, timeline: &[&Moment]) {
+        /// A CLI is told `apply_queued` while approvals are missing, because only then does it print the apply's log.
+        status: Status = match run.status {
+            Status::Confirmed if reader.is_cli && run.review.announced.is_some() => Status::ApplyQueued,
+            other => other,
+        },
+        /// Null until there is a plan that could be applied.
+        approvals_required: Option<u32> = run.hashes.as_ref().map(|_| run.review.required()),
+        approvals_missing: Option<u32> = run.hashes.as_ref().map(|_| run.review.missing),
         number: i64 = run.number,
         message: String = run.message,
         /// Why it ended as it did.
@@ -84,7 +98,7 @@ shape! {
         canceled_at: Option<DateTime<Utc>> = run.cancel_requested_at,
         force_cancel_available_at: Option<DateTime<Utc>> = run.force_cancel_at(app),
         actions: RunActions = RunActions::of(app, run),
-        permissions: RunPermissions = RunPermissions::of(powers),
+        permissions: RunPermissions = RunPermissions::of(reader.powers),
     }
 
     RunActions from (app: &App, run: &super::Run) {
@@ -150,7 +164,11 @@ fn phase_timestamps(status: PhaseStatus, phase: Phase, timeline: &[&Moment]) -> 
 
 fn progress(app: &App, links: &Links, run: &super::Run, phase: Phase, timeline: &[&Moment]) -> Progress {
     let (status, counts) = (run.progress().of(phase), if phase == Phase::Plan { &run.planned } else { &run.applied });
-    let log_url = links.signed(&format!("log/{phase}"), run.id, QUEUE_TIME + app.settings.limits.time_for(phase));
+    let log_url = links.signed(
+        &format!("log/{phase}/{}", links.reader()),
+        run.id,
+        QUEUE_TIME + app.settings.limits.time_for(phase),
+    );
     Progress::of(
         status,
         counts.as_deref().copied().unwrap_or_default(),
@@ -167,9 +185,9 @@ pub fn apply(app: &App, links: &Links, run: &super::Run, timeline: &[&Moment]) -
     Resource::new(run.id.apply(), Apply::of(progress(app, links, run, Phase::Apply, timeline))).addressable()
 }
 
-fn linked(app: &App, powers: Powers, placed: &Placed, timeline: &[&Moment]) -> Resource<Run> {
+fn linked(app: &App, reader: Reader, placed: &Placed, timeline: &[&Moment]) -> Resource<Run> {
     let (run, comments) = (&placed.run, timeline.iter().filter(|moment| moment.is_comment));
-    Resource::new(run.id, Run::of(app, powers, run, placed, timeline))
+    Resource::new(run.id, Run::of(app, reader, run, placed, timeline))
         .with("workspace", "workspaces", run.workspace_id)
         .with("configuration-version", "configuration-versions", run.configuration_id)
         .with("plan", "plans", run.id.plan())
@@ -191,12 +209,16 @@ pub async fn all<A: InOrganization>(
 ) -> Result<Presented<Run>> {
     let (each, links) = (|| runs.iter().map(|placed| &placed.run), permit.actor().links(app, request));
     let moments = timeline::of_runs(app, each().map(|run| run.id)).await?;
+    let places = workspaces::by_ids(app, permit, each().map(|run| run.workspace_id)).await?;
+    let (territory, is_cli) = (permit.powers_in(app, &places).await?, Cli::of(request).is_some());
     let (mut resources, mut included) = (Vec::new(), Included::default());
     for placed in &runs {
         let timeline: Vec<_> = moments.iter().filter(|moment| moment.run_id == placed.run.id).collect();
         included.add(includes.has("plan").then(|| plan(app, &links, &placed.run, &timeline)));
         included.add(includes.has("apply").then(|| apply(app, &links, &placed.run, &timeline)));
-        resources.push(linked(app, permit.powers(), placed, &timeline));
+        let place = places.iter().find(|place| place.id == placed.run.workspace_id);
+        let powers = place.map(|place| territory.in_workspace(place)).unwrap_or_default();
+        resources.push(linked(app, Reader { powers, is_cli }, placed, &timeline));
     }
     if includes.has("created_by") {
         included.add(accounts::api::users(app, each().filter_map(|run| run.starter_id)).await?);
@@ -206,9 +228,8 @@ pub async fn all<A: InOrganization>(
         configurations::api::include(&found, &includes.within("configuration_version"), &mut included);
     }
     if includes.has("workspace") {
-        let (found, none) =
-            (workspaces::by_ids(app, permit, each().map(|run| run.workspace_id)).await?, Includes::default());
-        included.add_all(Box::pin(workspaces::present::all(app, permit, request, &found, &none)).await?);
+        let none = Includes::default();
+        included.add_all(Box::pin(workspaces::present::all(app, permit, request, &places, &none)).await?);
     }
     Ok(Presented { resources, included })
 }

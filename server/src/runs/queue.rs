@@ -3,11 +3,12 @@
 
 use sea_orm::{ColumnTrait, EntityTrait, QueryFilter, QueryOrder, Select};
 use serde_json::json;
+use terrace_model::approval::Review;
 use terrace_model::id::{RunId, WorkspaceId};
 use terrace_model::lifecycle::{self, Event, Phase, PhaseStatus, Progress, Status};
 
 use super::entity::{Column, Entity};
-use super::{NewRun, Origin, Run, saved, timeline};
+use super::{NewRun, Origin, Run, approvals, saved, timeline};
 use crate::access::Actor;
 use crate::configurations::{self, Configuration};
 use crate::jobs::{self, EngineLock, Job, Placement};
@@ -17,7 +18,7 @@ use crate::platform::bus::Topic;
 use crate::platform::db::{Require, Tx, now};
 use crate::platform::{Json, outbox};
 use crate::workspaces::{self, Workspace};
-use crate::{App, Error, Result, audit};
+use crate::{App, Error, Result, accounts, approval_rules, audit};
 
 const STALE: &str = "The plan is stale: the state changed after it was made. Start a new run.";
 
@@ -96,6 +97,10 @@ impl<'a> Queue<'a> {
                 "The workspace is held, so its state may lack resources. Release it before you save a plan.",
             ));
         }
+        let mut review = Review { authors: Vec::from_iter(actor.sponsor()), ..Review::default() };
+        if !plan_only {
+            review.bind(approval_rules::of_workspace(self.tx.db(), &self.workspace).await?);
+        }
         self.workspace.run_count += 1;
         let mut run = Run {
             id: RunId::generate(),
@@ -128,6 +133,7 @@ impl<'a> Queue<'a> {
             planned: None,
             applied: None,
             hashes: None,
+            review: Json(review),
             unsaved: false,
             cancel_requested_at: None,
             created_at: now(),
@@ -162,6 +168,12 @@ impl<'a> Queue<'a> {
 
     /// The only place where a run's status changes. It saves the whole run.
     pub async fn transition(&mut self, run: &mut Run, event: Event, actor: &Actor, note: Option<String>) -> Result<()> {
+        // Its CLI would take `discarded` for success.
+        let event = if run.awaits_terminal() && matches!(event, Event::Discard | Event::GoStale) {
+            Event::Refuse
+        } else {
+            event
+        };
         let next = lifecycle::next(run.progress(), event)?;
         (run.status, run.plan_status, run.apply_status, run.updated_at) = (next.run, next.plan, next.apply, now());
         run.polled_at = run.polled_at.filter(|_| event != Event::Confirm && !run.status.is_final()).map(|_| now());
@@ -181,7 +193,15 @@ impl<'a> Queue<'a> {
         self.record(run, actor, &format!("run.{}", run.status), note).await
     }
 
+    /// The run may have waited for long, so its starter is asked about again.
     pub async fn auto_confirm(&mut self, run: &mut Run) -> Result<()> {
+        let starter = accounts::actor_in(self.tx.db(), run.starter_id).await?;
+        let standing = approvals::standing(self.tx.db(), &starter, &self.workspace).await?;
+        if run.starter_id.is_some() && !standing.is_some_and(|starter| starter.may_apply) {
+            return self
+                .end(run, Event::Refuse, format!("{} started the run, and may no longer apply here.", starter.name()))
+                .await;
+        }
         self.transition(run, Event::Confirm, &Actor::System, Some("Auto-apply is on.".to_owned())).await
     }
 
@@ -236,7 +256,8 @@ impl<'a> Queue<'a> {
         if let Some(id) = self.workspace.active_run_id {
             let mut run = self.run(id).await?;
             self.expire_if_stale(&mut run).await?;
-            if run.status == Status::Confirmed && self.workspace.locked_by_user_id.is_none() {
+            let is_approved = run.status == Status::Confirmed && self.count_approvals(&mut run).await?;
+            if is_approved && self.workspace.locked_by_user_id.is_none() {
                 self.workspace.locked_by_run_id = Some(id);
                 self.step(&mut run, Event::Release).await?;
             }
@@ -249,7 +270,10 @@ impl<'a> Queue<'a> {
             return Ok(());
         }
         // It goes ahead of those in line, any of which would make it stale.
-        if let Some(mut run) = saved::plans(self.workspace.id, &[Status::Confirmed]).one(self.tx.db()).await? {
+        for mut run in saved::plans(self.workspace.id, &[Status::Confirmed]).all(self.tx.db()).await? {
+            if !self.count_approvals(&mut run).await? {
+                continue;
+            }
             let workspace = &mut self.workspace;
             (workspace.active_run_id, workspace.locked_by_run_id) = (Some(run.id), Some(run.id));
             (workspace.latest_run_id, workspace.configuration_id) = (Some(run.id), Some(run.configuration_id));

@@ -28,7 +28,7 @@ pub(super) enum Sign {
 
 impl Run {
     /// A CLI that finds its run already errored prints neither the plan nor the error.
-    fn awaits_terminal(&self) -> bool {
+    pub(super) fn awaits_terminal(&self) -> bool {
         self.status == Status::Planned && self.auto_apply && self.origin.is_cli()
     }
 }

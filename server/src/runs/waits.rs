@@ -3,6 +3,7 @@
 use std::fmt::{self, Display, Formatter};
 
 use sea_orm::EntityTrait;
+use terrace_model::approval;
 use terrace_model::id::RunId;
 use terrace_model::lifecycle::Status;
 
@@ -18,6 +19,7 @@ pub enum Wait {
     Held { id: RunId, number: i64 },
     Lock { holder: String, reason: String },
     Confirmation,
+    Approvals { missing: u32, is_confirmed: bool },
     FreeWorker,
     AnyWorker,
     SandboxedWorker,
@@ -58,6 +60,9 @@ impl Obstacles {
         match (run.status, run.setup.as_deref()) {
             (Status::Fetching | Status::PlanQueued, _) if self.workers.is_empty() => Some(Wait::AnyWorker),
             (Status::Fetching, _) => Some(Wait::Checkout),
+            (status, _) if run.lacks_approvals() => {
+                Some(Wait::Approvals { missing: run.review.missing, is_confirmed: status == Status::Confirmed })
+            }
             (Status::Pending | Status::Confirmed, _) => self.lock.clone().or_else(|| self.ahead.clone()),
             (Status::Planned | Status::PlannedAndSaved, _) => Some(Wait::Confirmation),
             (Status::ApplyQueued, Some(setup)) if !setup.sandboxed && !online(&|worker| worker.id == setup.worker) => {
@@ -93,6 +98,10 @@ impl Display for Wait {
             Self::Lock { holder, reason } if reason.is_empty() => write!(f, "{holder} to unlock the workspace."),
             Self::Lock { holder, reason } => write!(f, "{holder} to unlock the workspace: {reason}"),
             Self::Confirmation => write!(f, "someone to confirm or discard the plan."),
+            Self::Approvals { missing, is_confirmed: true } => write!(f, "{}.", approval::in_words(*missing)),
+            Self::Approvals { missing, .. } => {
+                write!(f, "{}, and for someone to confirm the plan.", approval::in_words(*missing))
+            }
             Self::FreeWorker => write!(f, "a free worker."),
             Self::AnyWorker => write!(f, "a worker. None is connected."),
             Self::SandboxedWorker => write!(f, "a worker with a sandbox. None is connected."),

@@ -88,9 +88,10 @@ pub async fn update(app: &App, permit: Permit<UpdateSshKey>, changes: Changes) -
         return Err(Error::invalid("value", "The value of a key cannot be changed. Add another key."));
     }
     let tx = app.db.begin().await?;
-    let key = changes.applied_to(tx.lock(Entity::find_by_id(permit.target())).await?)?;
+    let before = tx.lock(Entity::find_by_id(permit.target())).await?;
+    let key = changes.applied_to(before.clone())?;
     tx.save(&key).await.map_err(|error| name_taken(error, &key))?;
-    audit::record(&tx, &permit, details(&key)).await?;
+    audit::record(&tx, &permit, audit::change(details(&before), details(&key))).await?;
     tx.commit().await?;
     Ok(key)
 }

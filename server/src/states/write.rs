@@ -11,13 +11,13 @@ use terrace_model::state::State;
 
 use super::entity::{self, Column, Entity, Force};
 use super::{StateVersion, Status, output};
-use crate::access::actions::WriteState;
+use crate::access::actions::{UpdateWorkspace, WriteState};
 use crate::access::{Actor, Permit};
 use crate::platform::blobs::Blob;
 use crate::platform::db::{Require, now};
 use crate::runs::queue::Queue;
 use crate::runs::timeline;
-use crate::{App, Error, Result, accounts, audit};
+use crate::{App, Error, Result, accounts, approval_rules, audit};
 
 /// An engine's announcement is kept for longer than any of its retries, whatever the settings say.
 const ENGINE_PATIENCE: std::time::Duration = std::time::Duration::from_secs(24 * 3600);
@@ -82,12 +82,24 @@ pub async fn announce(app: &App, permit: &Permit<WriteState>, mut announced: Ann
         ..StateVersion::pending(permit.target(), actor.job().map(|job| job.run), announced)
     };
     let queue = Queue::open(app, permit.target()).await?;
+    refuse_if_protected(&queue, permit).await?;
     if let (Place::Nowhere, Some(current)) = place(&queue, &version).await? {
         return Ok(current);
     }
     queue.tx.insert(&version).await?;
     queue.tx.commit().await?;
     Ok(version)
+}
+
+/// A state that anyone could write would make approvals pointless.
+async fn refuse_if_protected(queue: &Queue<'_>, permit: &Permit<WriteState>) -> Result<()> {
+    let is_trusted = permit.actor().job().is_some() || permit.may::<UpdateWorkspace>();
+    if !is_trusted && approval_rules::of_workspace(queue.tx.db(), &queue.workspace).await?.is_on() {
+        return Err(Error::Denied(
+            "This workspace requires approvals, so only its admins write state outside a run.".to_owned(),
+        ));
+    }
+    Ok(())
 }
 
 /// The caller has shown that it announced this version.
@@ -99,6 +111,7 @@ pub async fn upload(app: &App, id: StateId, bytes: impl Stream<Item = Result<Byt
     let finalizing = async {
         let mut queue = Queue::open(app, permit.target()).await?;
         let mut version = Entity::find_by_id(id).require(queue.tx.db()).await?;
+        refuse_if_protected(&queue, &permit).await?;
         check_content(&version, &received)?;
         let is_kept =
             version.status == Status::Pending && finalize(&mut queue, &actor, &mut version, &received).await?;

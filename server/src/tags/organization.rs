@@ -6,7 +6,7 @@ use terrace_model::id::{TagId, WorkspaceId};
 
 use super::{Column, Edit, Entity, Holder, Reference};
 use crate::access::Permit;
-use crate::access::actions::{DeleteTags, ListWorkspaces, SpreadTag};
+use crate::access::actions::{Browse, DeleteTags, SpreadTag};
 use crate::platform::db::{containing, require_all};
 use crate::platform::paging::{Page, PageRequest};
 use crate::{App, Result, audit, workspaces};
@@ -14,15 +14,17 @@ use crate::{App, Result, audit, workspaces};
 /// Each with the number of workspaces that have it.
 pub async fn list(
     app: &App,
-    permit: &Permit<ListWorkspaces>,
+    permit: &Permit<Browse>,
     search: &str,
     not_on: Option<WorkspaceId>,
     request: PageRequest,
 ) -> Result<Page<(TagId, String, i64)>> {
-    let on = |id| Entity::find().select_only().column(Column::TagId).filter(Column::WorkspaceId.eq(id)).into_query();
+    let seen = Entity::find().filter(permit.clearance().in_workspace_seen(Column::WorkspaceId));
+    let on = |id| seen.select_only().column(Column::TagId).filter(Column::WorkspaceId.eq(id)).into_query();
     let used = Entity::find()
         .filter(Column::OrganizationId.eq(permit.target()))
         .filter(Column::WorkspaceId.is_not_null())
+        .filter(permit.clearance().in_workspace_seen(Column::WorkspaceId))
         .filter(containing(Column::Key, search))
         .apply_if(not_on, |select, id| select.filter(Column::TagId.not_in_subquery(on(id))))
         .select_only()

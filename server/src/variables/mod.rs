@@ -18,12 +18,14 @@ use terrace_model::secret::Secret;
 use terrace_model::variable::{Category, Variable};
 
 use self::entity::{Column, Entity, Model};
+use crate::access::Territory;
 use crate::access::actions::ListVariables;
-use crate::access::{InOrganization, Permit};
 use crate::jsonapi::nullable;
 use crate::platform::db::{Require, Tx, now};
 use crate::workspaces::Workspace;
-use crate::{App, Error, Result};
+use crate::{App, Error, Result, audit};
+
+const AUDITED_CHARS: usize = 2000;
 
 /// A variable as people may see it.
 #[derive(Clone)]
@@ -84,20 +86,18 @@ pub async fn delete(app: &App, shelf: WritableShelf, id: VariableId) -> Result<(
     let tx = shelf.begin(app).await?;
     let row = shelf.rows().filter(Column::Id.eq(id)).require(tx.db()).await?;
     Entity::delete_by_id(row.id).exec(tx.db()).await?;
-    shelf.record(&tx, "variable.delete", details(&row)).await?;
+    shelf.record(app, &tx, "variable.delete", &row, json!({"before": details(app, &row, row.sensitive)?})).await?;
     tx.commit().await
 }
 
-/// Each variable of workspaces that the permit led to, with its workspace.
-pub(crate) async fn ids_in<A: InOrganization>(
+/// Each variable that may be read, with its workspace.
+pub(crate) async fn ids_in(
     app: &App,
-    permit: &Permit<A>,
+    territory: &Territory,
     workspaces: &[Workspace],
 ) -> Result<Vec<(WorkspaceId, VariableId)>> {
-    if !permit.may::<ListVariables>() {
-        return Ok(Vec::new());
-    }
-    let own = Entity::find().filter(Column::WorkspaceId.is_in(workspaces.iter().map(|workspace| workspace.id)));
+    let readable = territory.allowing::<ListVariables>(workspaces).map(|workspace| workspace.id);
+    let own = Entity::find().filter(Column::WorkspaceId.is_in(readable));
     let pairs = own.order_by_asc(Column::CreatedAt).select_only().columns([Column::WorkspaceId, Column::Id]);
     Ok(pairs.into_tuple().all(app.db.reader()).await?)
 }
@@ -106,11 +106,13 @@ async fn write(app: &App, tx: &Tx, shelf: &WritableShelf, old: Option<Model>, ch
     if old.as_ref().is_some_and(|old| old.sensitive) && changes.sensitive == Some(false) {
         return Err(Error::invalid("sensitive", "A sensitive variable stays sensitive. Delete it and add it again."));
     }
-    let is_new = old.is_none();
+    let (is_new, before) = (old.is_none(), old.clone());
     let row = changes.apply(app, old.map_or_else(|| blank(app, shelf.holder()), Ok)?)?;
     let written = if is_new { tx.insert(&row).await } else { tx.save(&row).await };
     written.map_err(|error| error.if_taken("key", format!("The key {} has already been taken.", row.key)))?;
-    shelf.record(tx, if is_new { "variable.create" } else { "variable.update" }, details(&row)).await?;
+    let before = before.map(|old| details(app, &old, row.sensitive)).transpose()?;
+    let change = audit::change(before, details(app, &row, row.sensitive)?);
+    shelf.record(app, tx, if is_new { "variable.create" } else { "variable.update" }, &row, change).await?;
     Ok(row)
 }
 
@@ -165,6 +167,15 @@ fn show(app: &App, row: Model) -> Result<Shown> {
     Ok(Shown { id, workspace: workspace_id, set: set_id, version, key, value, description, category, hcl, apply_only })
 }
 
-fn details(row: &Model) -> Value {
-    json!({"variable": row.id, "key": row.key, "category": row.category, "sensitive": row.sensitive})
+/// For the audit trail. A value that becomes sensitive may have been a secret all along.
+fn details(app: &App, row: &Model, is_secret: bool) -> Result<Value> {
+    let Variable { key, value, category, hcl, sensitive, apply_only } = open(app, row)?;
+    let value: String = match is_secret {
+        true => format!("(sensitive, version {})", row.version),
+        false => value.expose().chars().take(AUDITED_CHARS).collect(),
+    };
+    Ok(json!({
+        "key": key, "value": value, "description": row.description, "category": category, "hcl": hcl,
+        "sensitive": sensitive, "apply_only": apply_only,
+    }))
 }

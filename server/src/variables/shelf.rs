@@ -1,10 +1,10 @@
 //! The two places where variables are kept, reached only through a permit.
 
 use sea_orm::{ColumnTrait, EntityTrait, QueryFilter, QueryOrder, Select};
-use serde_json::Value;
+use serde_json::{Value, json};
 use terrace_model::id::{OrganizationId, VariableSetId, WorkspaceId};
 
-use super::entity::{Column, Entity};
+use super::entity::{Column, Entity, Model};
 use crate::access::actions::{ListVariables, ReadVariableSet, UpdateVariableSet, WriteVariables};
 use crate::access::{Actor, Permit};
 use crate::platform::db::Tx;
@@ -79,8 +79,10 @@ impl WritableShelf {
         Ok(tx)
     }
 
-    pub(super) async fn record(&self, tx: &Tx, action: &str, details: Value) -> Result<()> {
-        audit::record_event(tx, &self.actor, Some(self.organization), action, self.holder, details).await
+    pub(super) async fn record(&self, app: &App, tx: &Tx, action: &str, of: &Model, mut details: Value) -> Result<()> {
+        let event = audit::row(&self.actor, Some(self.organization), action, self.holder, json!({}));
+        details["variable"] = of.key.as_str().into();
+        tx.append(&audit::entity::Model { sealed_details: Some(app.keys.seal_json(&details)?), ..event }).await
     }
 }
 

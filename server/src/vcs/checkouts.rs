@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use chrono::SubsecRound;
 use sea_orm::{ColumnTrait, ConnectionTrait, EntityTrait, QueryFilter};
-use terrace_model::git::Commit;
+use terrace_model::git::{Commit, Contributor};
 use terrace_model::id::{LeaseId, RepositoryId, WorkspaceId};
 use terrace_model::lifecycle::{Event, Status};
 use terrace_model::wire::{CheckoutJob, Found, Source, Tip, Want};
@@ -31,21 +31,21 @@ pub fn archive(lease: LeaseId, tip: usize) -> Slot {
 
 pub async fn describe(app: &App, tx: &Tx, job: &Job, repository: RepositoryId) -> Result<CheckoutJob> {
     let awaiting: BTreeSet<_> = awaited(tx.db(), job).await?.iter().map(|one| one.workspace_id).collect();
-    let mut known = BTreeMap::<Source, Option<String>>::new();
+    let mut known = BTreeMap::<Source, Want>::new();
     for workspace in followers(tx.db(), repository).await? {
         let commit = workspace.last_commit.clone().filter(|_| !awaiting.contains(&workspace.id));
         // A commit need not be packed only if every workspace on its branch already has it.
-        known
-            .entry(workspace.source())
-            .or_insert_with(|| commit.clone())
-            .take_if(|agreed| Some(&*agreed) != commit.as_ref());
+        let first = || Want { source: workspace.source(), known_commit: commit.clone(), baselines: BTreeSet::new() };
+        let want = known.entry(workspace.source()).or_insert_with(first);
+        want.known_commit.take_if(|agreed| Some(&*agreed) != commit.as_ref());
+        want.baselines.insert(workspace.baseline);
     }
     let repositories::Opened { url, credential } = repositories::open(app, tx.db(), repository).await?;
     Ok(CheckoutJob {
         repository,
         url,
         credential,
-        wants: known.into_iter().map(|(source, known_commit)| Want { source, known_commit }).collect(),
+        wants: known.into_values().collect(),
         outbound: app.settings.outbound.clone(),
         allow_local: app.settings.allow_local_repos,
         limits: app.settings.limits,
@@ -96,7 +96,8 @@ async fn tell(app: &App, workspace: WorkspaceId, lease: LeaseId, outcome: Result
         Ok(Some((index, Found::Packed(commit)))) => {
             let missing = || Error::conflict("A packed commit has no archive.");
             let blob = archive(lease, index).find(queue.tx.db()).await?.ok_or_else(missing)?;
-            deliver(&mut queue, awaited, commit, &blob).await?;
+            let contributors = outcome.map(|tips| contributors(&tips[index], &queue.workspace)).unwrap_or_default();
+            deliver(&mut queue, awaited, &Commit { contributors, ..commit.clone() }, &blob).await?;
             return queue.commit().await.map(drop);
         }
         Ok(Some((_, Found::Unusable(problem)))) => {
@@ -119,6 +120,12 @@ async fn tell(app: &App, workspace: WorkspaceId, lease: LeaseId, outcome: Result
     queue.commit().await.map(drop)
 }
 
+/// If an apply has moved the baseline since the job began, the earlier one is among the others.
+fn contributors(tip: &Tip, workspace: &Workspace) -> Vec<Contributor> {
+    let everyone = || tip.contributors.values().flatten().cloned().collect::<BTreeSet<_>>().into_iter().collect();
+    tip.contributors.get(&workspace.baseline).cloned().unwrap_or_else(everyone)
+}
+
 async fn deliver(queue: &mut Queue<'_>, awaited: Vec<Configuration>, commit: &Commit, archive: &Blob) -> Result<()> {
     let mut is_planned = false;
     for mut configuration in awaited {
@@ -132,6 +139,9 @@ async fn deliver(queue: &mut Queue<'_>, awaited: Vec<Configuration>, commit: &Co
     }
     let workspace = &mut queue.workspace;
     let is_new = workspace.last_commit.replace(commit.sha.clone()).as_ref() != Some(&commit.sha);
+    if workspace.baseline.is_empty() {
+        workspace.baseline = format!("{}^", commit.sha);
+    }
     // Git keeps whole seconds.
     let was_there = workspace.connected_at.take().is_some_and(|at| commit.committed_at < at.trunc_subsecs(0));
     workspace.checkout_error = None;

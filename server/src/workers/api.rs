@@ -29,7 +29,8 @@ impl FromRequest for Admitted {
             let (app, secret) = (app.await?, secret?);
             if secret != app.builtin_worker_token {
                 let found = token::valid(TokenKind::Worker, &secret).one(app.db.reader()).await;
-                found.inspect_err(|_| app.stumble()).map_err(Error::from)?.ok_or(Error::Unauthorized)?;
+                let found = found.inspect_err(|_| app.stumble()).map_err(Error::from)?;
+                token::note_use(&app, &found.ok_or(Error::Unauthorized)?).await;
             }
             Ok(Self(app))
         })

@@ -50,3 +50,9 @@ pub(super) async fn note(app: &App, claim: &Claim) -> Result<()> {
     Entity::insert(worker.into_active_model()).on_conflict(upsert).exec_without_returning(tx.db()).await?;
     tx.commit().await
 }
+
+impl Worker {
+    pub fn is_online(&self) -> bool {
+        self.seen_at > now() - ONLINE_FOR
+    }
+}

@@ -1,5 +1,6 @@
 //! What follows from the end of a job, whether its worker reported it or was lost.
 
+use sea_orm::EntityTrait;
 use terrace_model::id::LeaseId;
 use terrace_model::lifecycle::{Event, Phase};
 use terrace_model::plan::Counts;
@@ -9,11 +10,12 @@ use super::Leased;
 use crate::access::Actor;
 use crate::jobs::{self, EngineLock, Job};
 use crate::logs::Log;
+use crate::platform::db::Require;
 use crate::platform::{Json, blobs, outbox};
 use crate::runs::entity::artifact;
 use crate::runs::timeline;
 use crate::vcs::checkouts;
-use crate::{App, Error, Result};
+use crate::{App, Error, Result, configurations};
 
 pub async fn finish(app: &App, lease: LeaseId, report: Report) -> Result<()> {
     let job = super::find(app, lease).await?;
@@ -67,6 +69,12 @@ impl Leased<'_> {
                     forget: planned.forget,
                     ..counts
                 }));
+                let source =
+                    configurations::entity::Entity::find_by_id(run.configuration_id).require(queue.tx.db()).await?;
+                if let Some(commit) = source.git.filter(|_| run.options.targets.is_empty() && !run.options.refresh_only)
+                {
+                    queue.workspace.baseline = commit.0.sha;
+                }
                 queue.step(run, Event::FinishApply).await
             }
             (_, Report::Failed { message, counts }) => {
@@ -124,6 +132,7 @@ impl Leased<'_> {
             return queue.end(run, Event::Fail, "The plan's files did not arrive as the worker made them.").await;
         }
         run.hashes = hashes.map(Json);
+        queue.open_review(run).await?;
         queue.step(run, if run.save_plan { Event::Save } else { Event::AwaitConfirmation }).await?;
         queue.expire_if_stale(run).await?;
         // A CLI's run is confirmed in `terminal`.

@@ -7,7 +7,7 @@ use terrace_model::id::{WorkspaceId, kind};
 use super::input::{self, WorkspaceChanges};
 use super::present::{self, INCLUDES, Workspace};
 use super::{Changes, Filter, Origin, Sharing};
-use crate::access::actions::{ListWorkspaces, ReadWorkspace, UpdateWorkspace};
+use crate::access::actions::{Browse, ReadWorkspace, UpdateWorkspace};
 use crate::access::{Action, Actor, Bearer, Permit};
 use crate::jsonapi::*;
 use crate::platform::client::Cli;
@@ -90,9 +90,10 @@ async fn create(
     request: HttpRequest,
     body: Body<WorkspaceChanges>,
 ) -> Result<Created<Workspace>> {
-    let viewer = actor.permit_organization::<ListWorkspaces>(&app, &name).await?;
-    let (permit, cli) = (viewer.also()?, Cli::of(&request));
+    let viewer = actor.permit_organization::<Browse>(&app, &name).await?;
+    let cli = Cli::of(&request);
     let changes = input::changes(body.read(&app).await?, viewer.organization().execution_mode, Sharing::default())?;
+    let permit = super::permit_creation(&app, &viewer, changes.project).await?;
     // A CLI sends its version next, which means nothing to the other engine.
     let changes = Changes { engine: changes.engine.or(cli.map(|cli| cli.engine)), ..changes };
     let workspace = super::create(&app, permit, cli.map_or(Origin::Api, |_| Origin::Cli), changes).await?;

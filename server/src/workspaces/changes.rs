@@ -3,12 +3,14 @@
 use terrace_model::engine::{Engine, ExecutionMode, Requirement};
 use terrace_model::git::{self, Credential, RemoteUrl, Transport};
 use terrace_model::id::{ProjectId, SshKeyId};
-use terrace_model::names;
 use terrace_model::secret::Secret;
+use terrace_model::{approval, names};
 
 use super::{Sharing, Workspace, sharing};
+use crate::access::{InOrganization, Permit};
+use crate::platform::Json;
 use crate::platform::db::{Tx, now};
-use crate::{App, Error, Result, jobs, projects, repositories, ssh_keys, tags};
+use crate::{App, Error, Result, approval_rules, jobs, repositories, ssh_keys, tags};
 
 #[derive(Default)]
 pub struct Changes {
@@ -26,6 +28,8 @@ pub struct Changes {
     pub sharing: Option<Sharing>,
     pub consumers: Option<sharing::Edit>,
     pub project: Option<ProjectId>,
+    /// `Some(None)` follows the project.
+    pub approvals: Option<Option<approval::Changes>>,
     pub ssh_key: Option<Option<SshKeyId>>,
     pub source_name: Option<String>,
     pub source_url: Option<String>,
@@ -47,7 +51,14 @@ pub struct RemoteChanges {
 }
 
 impl Changes {
-    pub(super) async fn apply(self, app: &App, tx: &Tx, workspace: &mut Workspace) -> Result<()> {
+    /// The caller has checked that the actor may use the project.
+    pub(super) async fn apply<A: InOrganization>(
+        self,
+        app: &App,
+        tx: &Tx,
+        permit: &Permit<A>,
+        workspace: &mut Workspace,
+    ) -> Result<()> {
         if let Some(name) = self.name {
             workspace.name = names::slug("name", &name)?;
         }
@@ -61,9 +72,15 @@ impl Changes {
             let (tidy, typed) = (names::working_directory(&directory)?, names::trim(&directory));
             workspace.working_directory = if tidy.is_empty() || typed.contains('\\') { tidy } else { typed.to_owned() };
         }
+        if let Some(changes) = self.approvals {
+            let old = approval_rules::of_workspace(tx.db(), workspace).await?;
+            workspace.approvals = match changes {
+                Some(changes) => Some(Json(approval_rules::changed(tx, permit, old, changes).await?)),
+                None => None,
+            };
+        }
         if let Some(project) = self.project {
-            projects::require_in(tx, workspace.organization_id, "project", &[project]).await?;
-            workspace.project_id = project;
+            move_to(tx, workspace, project).await?;
         }
         if let Some(name) = self.source_name {
             workspace.source_name = names::line("source-name", &name, 200)?;
@@ -86,6 +103,17 @@ impl Changes {
         }
         ssh_keys::check_assignment(app, tx, workspace).await
     }
+}
+
+/// If the new project asks for less, the workspace gets a rule of its own.
+async fn move_to(tx: &Tx, workspace: &mut Workspace, project: ProjectId) -> Result<()> {
+    if workspace.approvals.is_none() {
+        let new = approval_rules::of_project(tx.db(), project).await?;
+        let kept = approval_rules::of_workspace(tx.db(), workspace).await?.kept_under(&new);
+        workspace.approvals = (kept != new).then_some(Json(kept));
+    }
+    workspace.project_id = project;
+    Ok(())
 }
 
 /// A page links to it, so it may not be a `javascript:` URL.
@@ -112,6 +140,9 @@ impl RemoteChanges {
             return Err(Error::invalid("identifier", message));
         }
         let branch = self.branch.as_deref().map_or_else(|| Ok(workspace.branch.clone()), git::branch)?;
+        if old.as_ref().is_none_or(|old| old.url != url) {
+            workspace.baseline.clear();
+        }
         if old.as_ref().is_none_or(|old| old.url != url) || branch != workspace.branch {
             (workspace.connected_at, workspace.last_commit, workspace.checkout_error) = (Some(now()), None, None);
         }

@@ -41,6 +41,8 @@ pub struct Model {
     /// Whether the API's logs are the engine's events, and not text.
     pub structured_output: bool,
     pub sharing: Sharing,
+    /// Without it, the project's.
+    pub approvals: Option<crate::platform::Json<terrace_model::approval::Rule>>,
     pub ssh_key_id: Option<SshKeyId>,
     pub origin: Origin,
     /// The program that created it, and its address.
@@ -53,6 +55,8 @@ pub struct Model {
     /// Set until the first checkout. A commit that is older than this is no push, and starts no run.
     pub connected_at: Option<DateTimeUtc>,
     pub last_commit: Option<String>,
+    /// The revision whose successors have not been applied. Empty until a commit has been seen.
+    pub baseline: String,
     pub checkout_error: Option<String>,
     pub locked_by_user_id: Option<UserId>,
     pub locked_by_run_id: Option<RunId>,
@@ -94,6 +98,10 @@ impl Model {
         organization: &crate::organizations::Organization,
     ) -> ExecutionMode {
         self.execution_mode.or(project.execution_mode).unwrap_or(organization.execution_mode)
+    }
+
+    pub fn rule_in<'a>(&'a self, project: &'a crate::projects::Project) -> &'a terrace_model::approval::Rule {
+        self.approvals.as_ref().unwrap_or(&project.approvals)
     }
 
     pub(crate) fn source(&self) -> Source {

@@ -7,7 +7,7 @@ use terrace_model::secret::Secret;
 
 use super::{Changes, RemoteChanges, Sharing};
 use crate::jsonapi::{Input, nullable};
-use crate::{Error, Result, tags};
+use crate::{Error, Result, approval_rules, tags};
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "kebab-case")]
@@ -29,6 +29,10 @@ pub struct WorkspaceChanges {
     /// The older way to say `execution-mode`.
     operations: Option<bool>,
     setting_overwrites: Option<Overwrites>,
+    required_approvals: Option<u32>,
+    required_approvals_on_destroy: Option<u32>,
+    approver_team_ids: Option<Vec<String>>,
+    allow_self_approval: Option<bool>,
     global_remote_state: Option<bool>,
     project_remote_state: Option<bool>,
     source_name: Option<String>,
@@ -64,6 +68,8 @@ pub struct Overwrites {
     /// False inherits the mode.
     #[serde(alias = "default-execution-mode")]
     execution_mode: Option<bool>,
+    /// False inherits a workspace's approval rule.
+    approvals: Option<bool>,
 }
 
 impl Overwrites {
@@ -102,7 +108,19 @@ pub fn changes(input: Input<WorkspaceChanges>, mode: ExecutionMode, sharing: Sha
         ssh_host_keys: repo.ssh_host_keys,
     };
     let older = given.operations.map(|is_on| if is_on { ExecutionMode::Remote } else { ExecutionMode::Local });
+    let (overwrites, rule) = (
+        given.setting_overwrites.unwrap_or_default(),
+        approval_rules::changes(
+            (given.required_approvals, given.required_approvals_on_destroy),
+            given.approver_team_ids,
+            given.allow_self_approval,
+        )?,
+    );
     Ok(Changes {
+        approvals: match overwrites.approvals {
+            Some(is_own) => Some(is_own.then(|| rule.unwrap_or_default())),
+            None => rule.map(Some),
+        },
         name: given.name,
         description: given.description,
         engine: given.engine,
@@ -110,10 +128,7 @@ pub fn changes(input: Input<WorkspaceChanges>, mode: ExecutionMode, sharing: Sha
         working_directory: given.working_directory,
         auto_apply: given.auto_apply,
         queue_all_runs: given.queue_all_runs,
-        execution_mode: given
-            .setting_overwrites
-            .unwrap_or_default()
-            .execution_mode(given.execution_mode.or(older), mode),
+        execution_mode: overwrites.execution_mode(given.execution_mode.or(older), mode),
         allow_destroy: given.allow_destroy_plan,
         structured_output: given.structured_run_output_enabled,
         sharing: new_sharing(given.global_remote_state, given.project_remote_state, sharing)?,

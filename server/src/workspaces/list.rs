@@ -1,11 +1,11 @@
 //! Finding workspaces.
 
 use sea_orm::sea_query::{Expr, NullOrdering};
-use sea_orm::{ColumnTrait, EntityTrait, QueryFilter, QueryOrder, QueryTrait, Select};
+use sea_orm::{ColumnTrait, QueryFilter, QueryOrder, QueryTrait, Select};
 use terrace_model::id::{ProjectId, WorkspaceId};
 
-use super::{Column, Entity, Workspace, within};
-use crate::access::actions::ListWorkspaces;
+use super::{Column, Entity, Workspace, seen};
+use crate::access::actions::Browse;
 use crate::access::{InOrganization, Permit};
 use crate::platform::db::{containing, lower, matching};
 use crate::platform::paging::{Page, PageRequest};
@@ -58,13 +58,8 @@ impl Filter {
     }
 }
 
-pub async fn list(
-    app: &App,
-    permit: &Permit<ListWorkspaces>,
-    filter: &Filter,
-    page: PageRequest,
-) -> Result<Page<Workspace>> {
-    let found = filter.narrow(within(permit.target()));
+pub async fn list(app: &App, permit: &Permit<Browse>, filter: &Filter, page: PageRequest) -> Result<Page<Workspace>> {
+    let found = filter.narrow(seen(permit));
     let by_run = |order| found.clone().order_by_with_nulls(of_current_run("created_at"), order, NullOrdering::Last);
     let ordered = match filter.order {
         Order::Name => found.order_by_asc(lower(Column::Name)),
@@ -75,13 +70,13 @@ pub async fn list(
     page.fetch(app.db.reader(), ordered).await
 }
 
-/// The workspaces of things that the permit led to, by name.
+/// Those that the actor may see, by name.
 pub async fn by_ids<A: InOrganization>(
     app: &App,
     permit: &Permit<A>,
     ids: impl IntoIterator<Item = WorkspaceId>,
 ) -> Result<Vec<Workspace>> {
-    let found = within(permit.organization().id).filter(Column::Id.is_in(ids));
+    let found = seen(permit).filter(Column::Id.is_in(ids));
     Ok(found.order_by_asc(lower(Column::Name)).all(app.db.reader()).await?)
 }
 
@@ -94,7 +89,7 @@ pub async fn ids_named<A: InOrganization>(
 ) -> Result<Vec<WorkspaceId>> {
     let text = terrace_model::names::paragraph(field, text, 50_000)?.to_lowercase();
     let names: Vec<_> = text.split(|c: char| c == ',' || c.is_whitespace()).filter(|name| !name.is_empty()).collect();
-    let named = Entity::find().filter(Column::OrganizationId.eq(permit.organization().id));
+    let named = seen(permit);
     let found = named
         .filter(sea_orm::ExprTrait::is_in(lower(Column::Name), names.iter().copied()))
         .all(app.db.reader())

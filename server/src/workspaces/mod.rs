@@ -15,17 +15,29 @@ pub use list::{Filter, Order, by_ids, ids_named, list};
 use sea_orm::{ColumnTrait, ConnectionTrait, EntityTrait, QueryFilter, Select};
 use serde_json::json;
 use terrace_model::engine::ExecutionMode;
-use terrace_model::id::{OrganizationId, WebhookId, WorkspaceId};
+use terrace_model::id::{OrganizationId, ProjectId, WebhookId, WorkspaceId};
 
 use self::entity::{Column, Entity};
-use crate::access::Permit;
-use crate::access::actions::{CreateWorkspace, DeleteWorkspace, ListWorkspaces, ReadWorkspace, UpdateWorkspace};
+use crate::access::actions::*;
+use crate::access::{InOrganization, Permit};
 use crate::organizations::{self, Organization};
 use crate::platform::bus::Topic;
 use crate::platform::db::{Require, Tx, now, require_all};
 use crate::platform::{Subscription, blobs};
 use crate::tags::{self, Holder};
-use crate::{App, Error, Result, audit, jobs, projects, runs};
+use crate::{App, Error, Result, audit, jobs, projects, repositories, runs};
+
+/// A permit to create a workspace in the project that was asked for, or else in the default one.
+pub async fn permit_creation(
+    app: &App,
+    viewer: &Permit<Browse>,
+    project: Option<ProjectId>,
+) -> Result<Permit<CreateWorkspace>> {
+    match viewer.on_named(app, "project", project.unwrap_or(viewer.organization().default_project_id)).await {
+        Err(Error::Invalid(_)) if project.is_none() => Err(Error::Forbidden),
+        other => other,
+    }
+}
 
 pub async fn create(
     app: &App,
@@ -33,37 +45,63 @@ pub async fn create(
     origin: Origin,
     mut changes: Changes,
 ) -> Result<Workspace> {
-    changes.name.get_or_insert_default();
+    (changes.project, changes.name) = (None, Some(changes.name.unwrap_or_default()));
     let (tags, consumers) = (std::mem::take(&mut changes.tags), changes.consumers.take());
-    let (tx, mut workspace) = (app.db.begin().await?, blank(permit.organization(), origin));
-    changes.apply(app, &tx, &mut workspace).await?;
+    let (tx, mut workspace) =
+        (app.db.begin().await?, Workspace { project_id: permit.target(), ..blank(permit.organization(), origin) });
+    changes.apply(app, &tx, &permit, &mut workspace).await?;
+    refuse_admin_settings(&permit, &workspace)?;
     tx.insert(&workspace).await.map_err(|error| name_taken(error, &workspace))?;
-    audit::record(&tx, &permit, json!({"workspace": workspace.id, "settings": settings(&workspace)})).await?;
+    audit::record(&tx, &permit, json!({"workspace": workspace.id, "after": settings(&tx, &workspace).await?})).await?;
     tags::edit(&tx, &permit, Holder::Workspace(workspace.id), tags).await?;
-    sharing::edit(&tx, permit.actor(), &workspace, consumers).await?;
+    sharing::edit(&tx, &permit, &workspace, consumers).await?;
     announce(&tx, &workspace);
     tx.commit().await?;
     Ok(workspace)
 }
 
+/// Someone who may only create workspaces must not get an apply, or past the project's rule, by creating one.
+fn refuse_admin_settings(permit: &Permit<CreateWorkspace>, new: &Workspace) -> Result<()> {
+    let used = [
+        ("its own approvals", new.approvals.is_some()),
+        ("local execution", new.execution_mode == Some(ExecutionMode::Local)),
+        ("an SSH key", new.ssh_key_id.is_some()),
+        ("auto-apply", new.auto_apply && !permit.may::<ConfirmRun>()),
+    ];
+    match used.into_iter().find(|&(_, is_used)| is_used && !permit.may::<UpdateWorkspace>()) {
+        Some((setting, _)) => Err(Error::Denied(format!("Only an admin may give a workspace {setting}."))),
+        None => Ok(()),
+    }
+}
+
 pub async fn update(app: &App, permit: Permit<UpdateWorkspace>, mut changes: Changes) -> Result<Workspace> {
     let (tags, consumers) = (std::mem::take(&mut changes.tags), changes.consumers.take());
+    changes.project.take_if(|project| *project == permit.workspace().project_id);
+    if let Some(project) = changes.project {
+        permit.on_named::<ReceiveWorkspace>(app, "project", project).await?;
+        permit.also::<MoveWorkspace>()?;
+    }
     let tx = app.db.begin().await?;
     let before = lock(&tx, permit.target()).await?;
     let mut workspace = before.clone();
-    changes.apply(app, &tx, &mut workspace).await?;
+    changes.apply(app, &tx, &permit, &mut workspace).await?;
     if workspace.name != before.name {
         runs::refuse_rename(&tx, runs::entity::Column::WorkspaceId.eq(before.id)).await?;
     }
     if workspace != before {
         workspace.updated_at = now();
         tx.save(&workspace).await.map_err(|error| name_taken(error, &workspace))?;
-        audit::record(&tx, &permit, json!({"before": settings(&before), "after": settings(&workspace)})).await?;
+        audit::record(&tx, &permit, audit::change(settings(&tx, &before).await?, settings(&tx, &workspace).await?))
+            .await?;
     }
     tags::edit(&tx, &permit, Holder::Workspace(workspace.id), tags).await?;
-    sharing::edit(&tx, permit.actor(), &workspace, consumers).await?;
+    sharing::edit(&tx, &permit, &workspace, consumers).await?;
     announce(&tx, &workspace);
     tx.commit().await?;
+    if (&workspace.approvals, workspace.project_id) != (&before.approvals, before.project_id) {
+        app.db.bus.publish(Topic::Access);
+        runs::approvals::rebind(app, workspace.organization_id, Column::Id.eq(workspace.id)).await?;
+    }
     Ok(workspace)
 }
 
@@ -82,8 +120,11 @@ pub async fn safe_delete(app: &App, permit: Permit<DeleteWorkspace>) -> Result<(
     delete(tx, &permit, workspace).await
 }
 
-/// Deletes the state too, whatever it manages.
+/// Deletes the state too, whatever it manages. For those whom the organization does not trust with that, it is safe.
 pub async fn force_delete(app: &App, permit: Permit<DeleteWorkspace>) -> Result<()> {
+    if !permit.may::<ForceDeleteWorkspace>() {
+        return safe_delete(app, permit).await;
+    }
     let tx = app.db.begin().await?;
     let workspace = lock(&tx, permit.target()).await?;
     if jobs::is_applying(&tx, workspace.id).await? {
@@ -129,6 +170,10 @@ pub(crate) async fn require_in(
     require_all(tx, field, within(organization), Column::Id, ids).await
 }
 
+pub(crate) fn seen<A: InOrganization>(permit: &Permit<A>) -> Select<Entity> {
+    within(permit.organization().id).filter(permit.clearance().workspaces())
+}
+
 fn within(organization: OrganizationId) -> Select<Entity> {
     Entity::find().filter(Column::OrganizationId.eq(organization))
 }
@@ -138,7 +183,7 @@ pub fn watch(app: &App, permit: &Permit<ReadWorkspace>) -> Subscription {
     app.db.bus.subscribe(Topic::Workspace(permit.target()))
 }
 
-pub fn watch_all(app: &App, permit: &Permit<ListWorkspaces>) -> Subscription {
+pub fn watch_all(app: &App, permit: &Permit<Browse>) -> Subscription {
     app.db.bus.subscribe(Topic::Organization(permit.target()))
 }
 
@@ -155,8 +200,16 @@ fn name_taken(error: Error, workspace: &Workspace) -> Error {
     error.if_taken("name", format!("The name {} has already been taken.", workspace.name))
 }
 
-fn settings(workspace: &Workspace) -> serde_json::Value {
-    json!({
+async fn settings(tx: &Tx, workspace: &Workspace) -> Result<serde_json::Value> {
+    let remote =
+        repositories::entity::Entity::find().filter(repositories::entity::Column::Id.is_in(workspace.repository_id));
+    Ok(json!({
+        "description": workspace.description,
+        "approvals": workspace.approvals,
+        "queue_all_runs": workspace.queue_all_runs,
+        "source_name": workspace.source_name,
+        "source_url": workspace.source_url,
+        "repository_url": remote.one(tx.db()).await?.map(|remote| remote.url),
         "name": workspace.name,
         "engine": workspace.engine,
         "engine_version": workspace.engine_version,
@@ -171,7 +224,7 @@ fn settings(workspace: &Workspace) -> serde_json::Value {
         "repository": workspace.repository_id,
         "branch": workspace.branch,
         "submodules": workspace.submodules,
-    })
+    }))
 }
 
 fn blank(organization: &Organization, origin: Origin) -> Workspace {
@@ -190,6 +243,8 @@ fn blank(organization: &Organization, origin: Origin) -> Workspace {
         allow_destroy: true,
         structured_output: true,
         sharing: Sharing::default(),
+        approvals: None,
+        baseline: String::new(),
         ssh_key_id: None,
         origin,
         source_name: String::new(),

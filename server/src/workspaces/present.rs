@@ -2,11 +2,13 @@
 
 use actix_web::HttpRequest;
 use chrono::{DateTime, Utc};
+use terrace_model::approval::Rule;
 use terrace_model::engine::{Engine, ExecutionMode};
 
 use super::{Origin, Sharing};
 use crate::access::actions::*;
-use crate::access::{InOrganization, Permit, Powers};
+use crate::access::{InOrganization, Permit, Powers, Territory};
+use crate::approval_rules::ApprovalRule;
 use crate::jsonapi::*;
 use crate::repositories::{self, Remote};
 use crate::tags::{self, Tags};
@@ -33,6 +35,7 @@ pub struct Facts {
     powers: Powers,
     is_for_job: bool,
     mode: ExecutionMode,
+    rule: Rule,
     tag_names: Vec<String>,
     vcs_repo: Option<VcsRepo>,
 }
@@ -49,7 +52,9 @@ shape! {
         queue_all_runs: bool = workspace.queue_all_runs,
         execution_mode: ExecutionMode = facts.mode,
         operations: bool = facts.mode == ExecutionMode::Remote,
-        setting_overwrites: WorkspaceOverwrites = WorkspaceOverwrites::of(workspace.execution_mode.is_some()),
+        setting_overwrites: WorkspaceOverwrites = WorkspaceOverwrites::of(workspace.execution_mode.is_some(), workspace.approvals.is_some()),
+        #[serde(flatten)]
+        approvals: ApprovalRule = ApprovalRule::of(&facts.rule),
         allow_destroy_plan: bool = workspace.allow_destroy,
         /// Always true.
         speculative_enabled: bool = true,
@@ -75,10 +80,11 @@ shape! {
         updated_at: DateTime<Utc> = workspace.updated_at,
         vcs_repo: Option<VcsRepo> = facts.vcs_repo,
         actions: WorkspaceActions = WorkspaceActions::of(workspace),
-        permissions: WorkspacePermissions = WorkspacePermissions::of(facts.powers),
+        permissions: WorkspacePermissions = WorkspacePermissions::of(facts.powers, facts.rule.is_on() && !facts.is_for_job),
     }
 
-    WorkspaceOverwrites from (has_own_mode: bool) {
+    WorkspaceOverwrites from (has_own_mode: bool, has_own_rule: bool) {
+        approvals: bool = has_own_rule,
         execution_mode: bool = has_own_mode,
         agent_pool: bool = has_own_mode,
     }
@@ -101,11 +107,11 @@ shape! {
         last_error: Option<String> = workspace.checkout_error,
     }
 
-    WorkspacePermissions from (powers: Powers) {
+    WorkspacePermissions from (powers: Powers, is_protected: bool) {
         can_update: bool = powers.may::<UpdateWorkspace>(),
         can_manage_tags: bool = powers.may::<UpdateWorkspace>(),
         can_destroy: bool = powers.may::<DeleteWorkspace>(),
-        can_force_delete: bool = powers.may::<DeleteWorkspace>(),
+        can_force_delete: bool = powers.may::<DeleteWorkspace>() && powers.may::<ForceDeleteWorkspace>(),
         can_queue_run: bool = powers.may::<StartRun>(),
         can_queue_apply: bool = powers.may::<ConfirmRun>(),
         can_queue_destroy: bool = powers.may::<ConfirmRun>(),
@@ -116,7 +122,7 @@ shape! {
         can_read_variable: bool = powers.may::<ListVariables>(),
         can_update_variable: bool = powers.may::<WriteVariables>(),
         can_read_state_versions: bool = powers.may::<ListStates>(),
-        can_create_state_versions: bool = powers.may::<WriteState>(),
+        can_create_state_versions: bool = powers.may::<WriteState>() && (!is_protected || powers.may::<UpdateWorkspace>()),
     }
 }
 
@@ -136,26 +142,31 @@ pub async fn all<A: InOrganization>(
     workspaces: &[super::Workspace],
     includes: &Includes,
 ) -> Result<Presented<Workspace>> {
-    let (organization, powers) = (permit.organization(), permit.powers());
-    let with_outputs = workspaces.iter().filter(|_| includes.has("outputs") && powers.may::<ListOutputs>());
+    let (organization, territory) = (permit.organization(), permit.powers_in(app, workspaces).await?);
+    let with_outputs = territory.allowing::<ListOutputs>(workspaces).filter(|_| includes.has("outputs"));
     let (projects, tags, remotes, variables, outputs, mut included) = tokio::try_join!(
         projects::by_ids(app, permit, workspaces.iter().map(|workspace| workspace.project_id)),
         Tags::of_workspaces(app, permit, workspaces),
         repositories::of(app, permit, workspaces),
-        variables::ids_in(app, permit, workspaces),
+        variables::ids_in(app, &territory, workspaces),
         states::output::of_states(app, with_outputs.filter_map(|workspace| workspace.state_id)),
-        related(app, permit, request, workspaces, includes),
+        related(app, permit, &territory, request, workspaces, includes),
     )?;
-    included.add(projects.values().filter(|_| includes.has("project")).map(|one| projects::api::present(permit, one)));
+    if includes.has("project") {
+        projects::api::include(app, permit, projects.values(), &mut included).await?;
+    }
     included.add(outputs.iter().map(states::present::workspace_output));
     let mut resources = Vec::new();
     for workspace in workspaces {
+        let (powers, project) =
+            (territory.in_workspace(workspace), projects.get(&workspace.project_id).ok_or(Error::NotFound)?);
         let webhook =
             powers.may::<UpdateWorkspace>().then(|| app.base_url(request) + &repositories::webhook_path(workspace));
         let facts = Facts {
             powers,
             is_for_job: permit.actor().job().is_some(),
-            mode: workspace.mode_in(projects.get(&workspace.project_id).ok_or(Error::NotFound)?, organization),
+            mode: workspace.mode_in(project, organization),
+            rule: workspace.rule_in(project).clone(),
             tag_names: tags
                 .on_workspace(workspace.id)
                 .filter(|tag| tag.value.is_empty())
@@ -201,18 +212,23 @@ fn linked(workspace: &super::Workspace, organization: &str, facts: Facts) -> Res
 async fn related<A: InOrganization>(
     app: &App,
     permit: &Permit<A>,
+    territory: &Territory,
     request: &HttpRequest,
     workspaces: &[super::Workspace],
     includes: &Includes,
 ) -> Result<Included> {
     let (mut included, links, each) = (Included::default(), permit.actor().links(app, request), || workspaces.iter());
-    included
-        .add(includes.has("organization").then(|| organizations::api::present(permit.organization(), permit.powers())));
+    included.add(
+        includes
+            .has("organization")
+            .then(|| organizations::api::present(permit.organization(), permit.powers_everywhere())),
+    );
     if includes.has("locked_by") {
         included.add(accounts::api::users(app, each().filter_map(|one| one.locked_by_user_id)).await?);
     }
-    if includes.has("current_state_version") && permit.may::<ReadState>() {
-        let versions = states::by_ids(app, each().filter_map(|one| one.state_id)).await?;
+    if includes.has("current_state_version") {
+        let versions =
+            states::by_ids(app, territory.allowing::<ReadState>(workspaces).filter_map(|one| one.state_id)).await?;
         included.add(versions.iter().map(|version| states::present::version(&links, version)));
     }
     if includes.has("current_configuration_version") && permit.may::<ReadConfiguration>() {

@@ -8,8 +8,8 @@ use terrace_model::id::WorkspaceId;
 
 use super::{Column, Entity, Sharing, Workspace, within};
 use crate::access::actions::ListConsumers;
-use crate::access::{Actor, Permit};
-use crate::platform::db::{Tx, lower};
+use crate::access::{InOrganization, Permit};
+use crate::platform::db::{Tx, lower, require_all};
 use crate::platform::paging::{Page, PageRequest};
 use crate::{App, Result, audit};
 
@@ -56,20 +56,33 @@ pub(crate) async fn is_shared(app: &App, workspace: &Workspace, with: WorkspaceI
 
 /// Those that may read now.
 pub async fn list(app: &App, permit: &Permit<ListConsumers>, page: PageRequest) -> Result<Page<Workspace>> {
-    page.fetch(app.db.reader(), consumers(permit.workspace(), permit.workspace().sharing)).await
+    page.fetch(
+        app.db.reader(),
+        consumers(permit.workspace(), permit.workspace().sharing).filter(permit.clearance().workspaces()),
+    )
+    .await
 }
 
 /// Those that are named, whether or not the names now decide.
 pub async fn named(app: &App, permit: &Permit<ListConsumers>) -> Result<Vec<Workspace>> {
-    Ok(consumers(permit.workspace(), Sharing::Named).all(app.db.reader()).await?)
+    Ok(consumers(permit.workspace(), Sharing::Named)
+        .filter(permit.clearance().workspaces())
+        .all(app.db.reader())
+        .await?)
 }
 
-/// The caller holds the workspace's row.
-pub(super) async fn edit(tx: &Tx, actor: &Actor, workspace: &Workspace, edit: Option<Edit>) -> Result<()> {
+/// The caller holds the workspace's row. Consumers that the actor may not see stay as they are.
+pub(super) async fn edit<A: InOrganization>(
+    tx: &Tx,
+    permit: &Permit<A>,
+    workspace: &Workspace,
+    edit: Option<Edit>,
+) -> Result<()> {
     let Some(edit) = edit else { return Ok(()) };
     let (Edit::Add(ids) | Edit::Remove(ids) | Edit::Replace(ids)) = &edit;
-    super::require_in(tx, workspace.organization_id, "data", ids).await?;
-    let rows = entity::Entity::find().filter(entity::Column::WorkspaceId.eq(workspace.id)).all(tx.db()).await?;
+    require_all(tx, "data", super::seen(permit), Column::Id, ids).await?;
+    let own = entity::Entity::find().filter(entity::Column::WorkspaceId.eq(workspace.id));
+    let rows = own.filter(permit.clearance().in_workspace_seen(entity::Column::ConsumerId)).all(tx.db()).await?;
     let (before, given): (BTreeSet<_>, _) =
         (rows.iter().map(|row| row.consumer_id).collect(), ids.iter().copied().collect());
     let after = match edit {
@@ -88,5 +101,6 @@ pub(super) async fn edit(tx: &Tx, actor: &Actor, workspace: &Workspace, edit: Op
         return Ok(());
     }
     let details = json!({"added": added, "removed": removed});
-    audit::record_event(tx, actor, Some(workspace.organization_id), "workspace.share", workspace.id, details).await
+    audit::record_event(tx, permit.actor(), Some(workspace.organization_id), "workspace.share", workspace.id, details)
+        .await
 }

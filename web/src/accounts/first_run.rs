@@ -44,7 +44,7 @@ pub async fn submit(app: Data<App>, token: Path<Secret>, request: HttpRequest, F
         password: form.password.clone(),
         site_admin: true,
     };
-    match first_run::complete(&app, &token, admin).await {
+    match first_run::complete(&app, &token, admin, app.address_of(&request)).await {
         Ok(cookie) => Ok(super::signed_in(&app, &request, &cookie, "")),
         Err(error) => Ok(render(form, Problem::of(error)?)),
     }

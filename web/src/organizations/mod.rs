@@ -3,11 +3,10 @@
 mod settings;
 
 use actix_web::web::{Query, ServiceConfig};
-use actix_web::{get, post, routes};
+use actix_web::{get, post};
 use askama::Template;
 use serde::Deserialize;
 use terrace_server::organizations::{self, Changes, Organization};
-use terrace_server::platform::paging::PageRequest;
 
 use crate::failure::{Problem, Reply, html, redirect};
 use crate::frame::Frame;
@@ -15,16 +14,7 @@ use crate::request::{Form, Member, Visitor};
 use crate::view::{Pager, Paging};
 
 pub fn routes(config: &mut ServiceConfig) {
-    config.service((
-        home,
-        list,
-        create,
-        enter,
-        settings::show,
-        settings::save,
-        settings::change_token,
-        settings::delete,
-    ));
+    config.service((list, create, enter, settings::show, settings::save, settings::change_token, settings::delete));
 }
 
 #[derive(Default, Deserialize)]
@@ -39,6 +29,7 @@ struct Fields {
 struct OrganizationsPage {
     frame: Frame,
     organizations: Vec<Organization>,
+    may_create: bool,
     pager: Pager,
     form: Fields,
     problem: Problem,
@@ -51,15 +42,11 @@ fn path(organization: &Organization) -> String {
 async fn render(visitor: &Visitor, paging: &Paging, form: Fields, problem: Problem) -> Reply {
     let page = organizations::list(&visitor.app, &visitor.own().await?, "", paging.of(50)).await?;
     let (frame, pager) = (visitor.frame("Organizations", None), Pager::new(&page, &[]));
-    Ok(html(problem.status(), &OrganizationsPage { frame, organizations: page.items, pager, form, problem }))
-}
-
-#[routes]
-#[get("/")]
-#[get("/app")]
-async fn home(visitor: Visitor) -> Reply {
-    let own = organizations::list(&visitor.app, &visitor.own().await?, "", PageRequest::new(None, Some(2))).await?;
-    Ok(redirect(if let [only] = own.items.as_slice() { path(only) } else { "/app/organizations".to_owned() }))
+    let may_create = organizations::may_create(&visitor.app, &visitor.own().await?).await?;
+    Ok(html(
+        problem.status(),
+        &OrganizationsPage { frame, may_create, organizations: page.items, pager, form, problem },
+    ))
 }
 
 #[get("/app/organizations")]

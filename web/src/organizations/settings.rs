@@ -3,7 +3,7 @@ use askama::Template;
 use serde::Deserialize;
 use terrace_model::engine::{Engine, ExecutionMode};
 use terrace_model::secret::Secret;
-use terrace_server::accounts::organization_token;
+use terrace_server::accounts::organization_token::{self, Purpose};
 use terrace_server::accounts::token::Token;
 use terrace_server::organizations::{self, Changes};
 
@@ -20,6 +20,8 @@ struct Fields {
     email: String,
     mode: ExecutionMode,
     engine: Engine,
+    forbid_user_tokens: bool,
+    force_delete: bool,
 }
 
 #[derive(Template)]
@@ -29,6 +31,7 @@ struct SettingsPage {
     form: Fields,
     problem: Problem,
     token: Option<Token>,
+    audit_token: Option<Token>,
     created: Option<Secret>,
     saved: bool,
 }
@@ -43,9 +46,12 @@ impl SettingsPage {
                 email: own.email.clone(),
                 mode: own.execution_mode,
                 engine: own.engine,
+                forbid_user_tokens: !own.allows_user_tokens,
+                force_delete: own.allows_force_delete,
             },
             problem: Problem::default(),
-            token: organization_token::read(member.app(), &member.permit.also()?).await?,
+            token: organization_token::read(member.app(), &member.permit.also()?, Purpose::Organization).await?,
+            audit_token: organization_token::read(member.app(), &member.permit.also()?, Purpose::AuditTrails).await?,
             created: None,
             saved: false,
         })
@@ -68,6 +74,8 @@ pub async fn save(member: Member, Form(form): Form<Fields>) -> Reply {
         email: Some(form.email.clone()),
         default_execution_mode: Some(form.mode),
         default_engine: Some(form.engine),
+        user_tokens_enabled: Some(!form.forbid_user_tokens),
+        allow_force_delete_workspaces: Some(form.force_delete),
     };
     match organizations::update(member.app(), member.permit.also()?, changes).await {
         Ok(saved) => Ok(redirect(format!("/app/{}/settings?saved", saved.name))),
@@ -78,6 +86,7 @@ pub async fn save(member: Member, Form(form): Form<Fields>) -> Reply {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct TokenFields {
+    purpose: Purpose,
     revoke: bool,
     days: Option<u16>,
 }
@@ -85,10 +94,11 @@ struct TokenFields {
 #[post("/app/{organization}/token")]
 pub async fn change_token(member: Member, Form(form): Form<TokenFields>) -> Reply {
     if form.revoke {
-        organization_token::revoke(member.app(), member.permit.also()?).await?;
+        organization_token::revoke(member.app(), member.permit.also()?, form.purpose).await?;
         return Ok(redirect(member.path("/settings")));
     }
-    let (_, secret) = organization_token::replace(member.app(), member.permit.also()?, expiry_after(form.days)).await?;
+    let (_, secret) =
+        organization_token::replace(member.app(), member.permit.also()?, form.purpose, expiry_after(form.days)).await?;
     SettingsPage { created: Some(secret), ..SettingsPage::of(&member).await? }.reply()
 }
 

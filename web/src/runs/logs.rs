@@ -33,7 +33,7 @@ pub async fn events(here: Here, item: Path<Item<RunId>>, offsets: Query<Offsets>
     let changes = live::changes(workspaces::watch(here.app(), &here.permit)).map(Ok);
     // After an error the browser connects again, with the offsets that it has reached.
     let all = stream::select(changes, logs).scan((), |(), event| std::future::ready(event.ok()));
-    Ok(live::respond(here.visitor, all))
+    Ok(live::respond(here.visitor, here.permit, all))
 }
 
 fn follow(app: Data<App>, log: Log, phase: Phase, known: Option<u64>) -> impl Stream<Item = Result<Bytes>> {

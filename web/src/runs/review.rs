@@ -2,8 +2,9 @@ use actix_web::web::{Path, Query};
 use actix_web::{get, post};
 use askama::Template;
 use serde::Deserialize;
+use terrace_model::approval::{self, Rule};
 use terrace_model::git::Commit;
-use terrace_model::id::RunId;
+use terrace_model::id::{RunId, TeamId};
 use terrace_model::lifecycle::{PhaseStatus, Status};
 use terrace_model::missing::Missing;
 use terrace_model::plan::{Action, AttributeChange, ResourceChange, Shown, Summary};
@@ -11,8 +12,10 @@ use terrace_server::access::actions::{
     CancelRun, CommentOnRun, ConfirmRun, DiscardRun, ForceCancelRun, ForceExecuteRun, ReadRun,
 };
 use terrace_server::recovery;
+use terrace_server::runs::approvals::{self, Tally};
 use terrace_server::runs::timeline::{self, Moment};
 use terrace_server::runs::{self, Listed, Run, Wait};
+use terrace_server::teams::{self, Team};
 
 use crate::failure::{Problem, Reply, html, redirect};
 use crate::frame::{Frame, Header};
@@ -37,6 +40,8 @@ struct Changes {
 
 /// The buttons that apply now, to this person.
 struct Offers {
+    review: bool,
+    approve: bool,
     confirm: bool,
     discard: bool,
     cancel: bool,
@@ -57,6 +62,9 @@ struct RunPage {
     missing: Option<Vec<Missing>>,
     timeline: Vec<Moment>,
     offers: Offers,
+    tally: Option<Tally>,
+    /// Those that the reader may see.
+    teams: Vec<Team>,
     problem: Problem,
 }
 
@@ -71,6 +79,14 @@ impl Changes {
 }
 
 impl RunPage {
+    fn approvers(&self, rule: &Rule) -> String {
+        let name = |id: &TeamId| {
+            self.teams.iter().find(|team| team.id == *id).map_or("a secret or deleted team", |team| &team.name)
+        };
+        let names: Vec<_> = rule.teams.iter().map(name).collect();
+        if names.is_empty() { "people who may apply".to_owned() } else { names.join(" or ") }
+    }
+
     fn import_blocks(&self) -> String {
         self.missing.iter().flatten().filter_map(Missing::import_block).collect::<Vec<_>>().join("\n")
     }
@@ -85,7 +101,16 @@ async fn render(here: &Here, id: RunId, filter: &Filter, paging: &Paging, proble
         Ok(permit) if run.unsaved => Some(recovery::missing(app, &permit).await?),
         _ => None,
     };
+    let tally = approvals::tally(app, &permit, &run).await?;
+    let teams = if run.review.binding().any(|rule| !rule.teams.is_empty()) {
+        teams::all(app, &permit).await?
+    } else {
+        Vec::new()
+    };
+    let review = tally.as_ref().filter(|tally| run.is_open_to_review() && tally.objection.is_none());
     let offers = Offers {
+        review: review.is_some(),
+        approve: review.is_some_and(|tally| !tally.has_approved),
         confirm: run.is_confirmable() && permit.may::<ConfirmRun>(),
         discard: run.is_discardable() && permit.may::<DiscardRun>(),
         cancel: run.is_cancelable() && !run.is_discardable() && permit.may::<CancelRun>(),
@@ -100,7 +125,7 @@ async fn render(here: &Here, id: RunId, filter: &Filter, paging: &Paging, proble
         (summary.map(|summary| Changes::new(summary, filter.action, paging)), timeline::read(app, &permit).await?);
     Ok(html(
         problem.status(),
-        &RunPage { frame, header, run, wait, commit, changes, missing, timeline, offers, problem },
+        &RunPage { frame, header, run, wait, commit, changes, missing, timeline, offers, tally, teams, problem },
     ))
 }
 
@@ -112,6 +137,8 @@ pub async fn show(here: Here, item: Path<Item<RunId>>, filter: Query<Filter>, pa
 #[derive(Deserialize)]
 #[serde(rename_all = "kebab-case")]
 enum Decision {
+    Approve,
+    Reject,
     Confirm,
     Discard,
     Cancel,
@@ -137,6 +164,8 @@ pub async fn decide(
 ) -> Reply {
     let (app, permit) = (here.app(), here.child::<ReadRun>(item.id).await?);
     let decided = match form.decision {
+        Decision::Approve => approvals::approve(app, permit.also()?, &form.comment).await,
+        Decision::Reject => approvals::reject(app, permit.also()?, &form.comment).await,
         Decision::Confirm => runs::confirm(app, permit.also()?, &form.comment).await,
         Decision::Discard => runs::discard(app, permit.also()?, &form.comment).await,
         Decision::Cancel => runs::cancel(app, permit.also()?, &form.comment).await,

@@ -93,6 +93,7 @@ pub async fn create(place: Place, Form(form): Form<Fields>) -> Reply {
 #[get("/app/{organization}/workspaces/{workspace}/variables/{id}")]
 #[get("/app/{organization}/variable-sets/{set}/variables/{id}")]
 pub async fn show(place: Place, item: Path<Item<VariableId>>) -> Reply {
+    place.shelf.writable()?;
     let stored = variables::read(place.app(), &place.shelf, item.id).await?;
     render(&place, Some(&stored), stored.clone().into(), Problem::default())
 }

@@ -4,6 +4,7 @@ use askama::Template;
 use serde::Deserialize;
 use terrace_model::id::{ProjectId, VariableSetId};
 use terrace_model::variable::Category;
+use terrace_server::access::actions::{CreateVariableSet, UpdateVariableSet};
 use terrace_server::projects::{self, Project};
 use terrace_server::variables::sets::uses::{Edit, Targets};
 use terrace_server::variables::sets::{self, Changes, Detailed};
@@ -35,7 +36,9 @@ struct Fields {
 struct ListPage {
     frame: Frame,
     sets: Vec<Detailed>,
+    /// Those in which the person may create one.
     projects: Vec<Project>,
+    may_create_anywhere: bool,
     pager: Pager,
     form: Fields,
     problem: Problem,
@@ -46,6 +49,7 @@ struct ListPage {
 struct SetPage {
     frame: Frame,
     detailed: Detailed,
+    may_write: bool,
     home: String,
     path: String,
     /// Those that it could be applied to.
@@ -57,9 +61,15 @@ struct SetPage {
 async fn render_list(member: &Member, paging: &Paging, form: Fields, problem: Problem) -> Reply {
     let (app, frame) = (member.app(), member.frame("variable-sets", "Variable sets"));
     let page = sets::list(app, &member.permit.also()?, "", paging.of(50)).await?;
-    let (sets, projects) =
+    let (sets, mut projects) =
         (sets::detail(app, &member.permit, &page.items).await?, projects::all(app, &member.permit).await?);
-    Ok(html(problem.status(), &ListPage { frame, sets, projects, pager: Pager::new(&page, &[]), form, problem }))
+    let (powers, may_create_anywhere) =
+        (member.permit.powers_in_projects(app).await?, member.permit.may::<CreateVariableSet>());
+    projects.retain(|project| powers.in_project(project.id).may::<CreateVariableSet>());
+    Ok(html(
+        problem.status(),
+        &ListPage { frame, sets, projects, may_create_anywhere, pager: Pager::new(&page, &[]), form, problem },
+    ))
 }
 
 async fn render_set(member: &Member, id: VariableSetId, typed: Option<Fields>, problem: Problem) -> Reply {
@@ -83,7 +93,16 @@ async fn render_set(member: &Member, id: VariableSetId, typed: Option<Fields>, p
     });
     Ok(html(
         problem.status(),
-        &SetPage { frame, detailed, path: format!("{home}/variables"), home, projects, form, problem },
+        &SetPage {
+            frame,
+            detailed,
+            may_write: permit.may::<UpdateVariableSet>(),
+            path: format!("{home}/variables"),
+            home,
+            projects,
+            form,
+            problem,
+        },
     ))
 }
 
@@ -96,7 +115,7 @@ pub async fn list(member: Member, paging: Query<Paging>) -> Reply {
 pub async fn create(member: Member, paging: Query<Paging>, Form(form): Form<Fields>) -> Reply {
     let changes =
         Changes { name: Some(form.name.clone()), description: Some(form.description.clone()), ..Default::default() };
-    match sets::create(member.app(), member.permit.also()?, form.owner, changes).await {
+    match sets::create(member.app(), &member.permit.also()?, form.owner, changes).await {
         Ok(set) => Ok(redirect(member.path(format_args!("/variable-sets/{}", set.id)))),
         Err(error) => render_list(&member, &paging, form, Problem::of(error)?).await,
     }
@@ -110,7 +129,7 @@ pub async fn show(member: Member, item: Path<Item<VariableSetId>>) -> Reply {
 #[post("/app/{organization}/variable-sets/{id}")]
 pub async fn save(member: Member, item: Path<Item<VariableSetId>>, Form(pairs): Form<Pairs>) -> Reply {
     let (app, permit) = (member.app(), member.child(item.id).await?);
-    let form = Fields { projects: pairs.all("project").filter_map(|id| id.parse().ok()).collect(), ..pairs.fields()? };
+    let form = Fields { projects: pairs.ids("project"), ..pairs.fields()? };
     let saving = async {
         let named = workspaces::ids_named(app, &member.permit, "workspaces", &form.workspaces).await?;
         let changes = Changes {

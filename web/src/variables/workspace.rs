@@ -1,8 +1,10 @@
 use actix_web::get;
 use askama::Template;
+use terrace_model::id::VariableSetId;
 use terrace_model::precedence::Standing;
 use terrace_model::variable::Category;
-use terrace_server::access::actions::WriteVariables;
+use terrace_server::access::actions::{ReadVariableSet, WriteVariables};
+use terrace_server::variables::Shown;
 use terrace_server::variables::effective::{self, Contest};
 use terrace_server::variables::sets::{self, VariableSet};
 
@@ -21,6 +23,21 @@ struct ListPage {
     contests: Vec<Contest>,
     sets: Vec<(VariableSet, Standing)>,
     may_write: bool,
+    may_read_all_sets: bool,
+}
+
+impl ListPage {
+    fn link(&self, id: Option<VariableSetId>) -> Option<String> {
+        let (set, _) = self.sets.iter().find(|(set, _)| Some(set.id) == id)?;
+        let may_read =
+            self.may_read_all_sets || set.project_id.is_some() && self.header.powers.may::<ReadVariableSet>();
+        may_read.then(|| format!("{}/variable-sets/{}", self.frame.home(), set.id))
+    }
+
+    fn place_of(&self, variable: &Shown) -> Option<String> {
+        self.link(variable.set)
+            .or((variable.set.is_none() && self.may_write).then(|| format!("{}/{}", self.path, variable.id)))
+    }
 }
 
 #[get("/app/{organization}/workspaces/{workspace}/variables")]
@@ -34,6 +51,7 @@ pub async fn show(here: Here) -> Reply {
         header,
         contests,
         sets,
+        may_read_all_sets: permit.powers_everywhere().may::<ReadVariableSet>(),
         may_write: permit.may::<WriteVariables>(),
     })
 }

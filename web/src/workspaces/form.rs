@@ -6,12 +6,13 @@ use terrace_model::git::RemoteUrl;
 use terrace_model::id::{ProjectId, SshKeyId};
 use terrace_model::secret::Secret;
 use terrace_model::tags::Tag;
-use terrace_server::access::{InOrganization, Permit};
+use terrace_server::access::actions::*;
+use terrace_server::access::{InOrganization, Permit, Territory};
 use terrace_server::projects::{self, Project};
 use terrace_server::repositories::Remote;
 use terrace_server::ssh_keys::{self, SshKey};
 use terrace_server::workspaces::{self, Changes, RemoteChanges, Sharing, Workspace, sharing};
-use terrace_server::{App, Result, tags};
+use terrace_server::{App, Error, Result, tags};
 
 use crate::request::or_none;
 
@@ -22,8 +23,23 @@ pub struct Choices {
 }
 
 impl Choices {
-    pub async fn load<A: InOrganization>(app: &App, permit: &Permit<A>) -> Result<Self> {
-        Ok(Self { projects: projects::all(app, permit).await?, keys: ssh_keys::all(app, permit).await? })
+    pub async fn for_new(app: &App, permit: &Permit<ReadOrganization>) -> Result<Self> {
+        let (mut choices, powers) = Self::all(app, permit).await?;
+        choices.projects.retain(|project| powers.in_project(project.id).may::<CreateWorkspace>());
+        if choices.projects.is_empty() { Err(Error::Forbidden) } else { Ok(choices) }
+    }
+
+    pub async fn for_existing(app: &App, permit: &Permit<ReadWorkspace>) -> Result<Self> {
+        let (mut choices, powers) = Self::all(app, permit).await?;
+        let may_move =
+            |to: &Project| permit.may::<MoveWorkspace>() && powers.in_project(to.id).may::<ReceiveWorkspace>();
+        choices.projects.retain(|project| project.id == permit.workspace().project_id || may_move(project));
+        Ok(choices)
+    }
+
+    async fn all<A: InOrganization>(app: &App, permit: &Permit<A>) -> Result<(Self, Territory)> {
+        let choices = Self { projects: projects::all(app, permit).await?, keys: ssh_keys::all(app, permit).await? };
+        Ok((choices, permit.powers_in_projects(app).await?))
     }
 }
 

@@ -4,7 +4,7 @@ use askama::Template;
 use serde::Deserialize;
 use terrace_model::engine::{Engine, ExecutionMode};
 use terrace_model::id::ProjectId;
-use terrace_server::access::actions::{CreateWorkspace, ListWorkspaces};
+use terrace_server::access::actions::{Browse, CreateWorkspace};
 use terrace_server::projects::{self, Project};
 use terrace_server::repositories;
 use terrace_server::runs::{self, Run};
@@ -50,7 +50,7 @@ struct ListPage {
 
 #[get("/app/{organization}/workspaces")]
 pub async fn show(member: Member, Query(search): Query<Search>, paging: Query<Paging>) -> Reply {
-    let (app, permit) = (member.app(), member.permit.also::<ListWorkspaces>()?);
+    let (app, permit) = (member.app(), member.permit.also::<Browse>()?);
     let wanted = (!search.tag.is_empty()).then(|| Wanted::typed(&search.tag));
     let filter =
         Filter { search: search.q.clone(), project: search.project, tags: Vec::from_iter(wanted), ..Filter::default() };
@@ -59,7 +59,11 @@ pub async fn show(member: Member, Query(search): Query<Search>, paging: Query<Pa
         runs::current_in(app, &permit, &found.items),
         repositories::of(app, &permit, &found.items),
         Tags::of_workspaces(app, &permit, &found.items),
-        projects::by_ids(app, &permit, found.items.iter().map(|workspace| workspace.project_id).chain(search.project)),
+        projects::seen_by_ids(
+            app,
+            &permit,
+            found.items.iter().map(|workspace| workspace.project_id).chain(search.project)
+        ),
     )?;
     let row = |workspace: Workspace| Row {
         project: projects.get(&workspace.project_id).map(|project| project.name.clone()).unwrap_or_default(),
@@ -76,14 +80,14 @@ pub async fn show(member: Member, Query(search): Query<Search>, paging: Query<Pa
         project: search.project.and_then(|id| projects.get(&id)).cloned(),
         search,
         rows: found.items.into_iter().map(row).collect(),
-        may_create: permit.may::<CreateWorkspace>(),
+        may_create: permit.powers_in_projects(app).await?.anywhere::<CreateWorkspace>(),
     })
 }
 
 #[get("/app/{organization}/events")]
 pub async fn events(member: Member) -> Reply {
     let changes = workspaces::watch_all(member.app(), &member.permit.also()?);
-    Ok(live::respond(member.visitor, live::changes(changes)))
+    Ok(live::respond(member.visitor, member.permit, live::changes(changes)))
 }
 
 #[derive(Template)]
@@ -97,7 +101,7 @@ struct NewPage {
 }
 
 async fn render(member: &Member, form: Fields, problem: Problem) -> Reply {
-    let choices = Choices::load(member.app(), &member.permit.also::<CreateWorkspace>()?).await?;
+    let choices = Choices::for_new(member.app(), &member.permit).await?;
     let frame = member.frame("workspaces", "New workspace");
     Ok(html(problem.status(), &NewPage { frame, form, choices, problem, has_credential: false }))
 }
@@ -111,10 +115,12 @@ pub async fn blank(member: Member, search: Query<Search>) -> Reply {
 
 #[post("/app/{organization}/new-workspace")]
 pub async fn create(member: Member, Form(form): Form<Fields>) -> Reply {
-    let (app, permit) = (member.app(), member.permit.also()?);
-    match async { workspaces::create(app, permit, Origin::Browser, form.changes(app, &member.permit).await?).await }
-        .await
-    {
+    let (app, viewer) = (member.app(), member.permit.also()?);
+    let creating = async {
+        let permit = workspaces::permit_creation(app, &viewer, form.project).await?;
+        workspaces::create(app, permit, Origin::Browser, form.changes(app, &viewer).await?).await
+    };
+    match creating.await {
         Ok(workspace) => Ok(redirect(member.path(format_args!("/workspaces/{}", workspace.name)))),
         Err(error) => render(&member, form, Problem::of(error)?).await,
     }

@@ -19,7 +19,8 @@ struct OverviewPage {
     frame: Frame,
     header: Header,
     runs: Vec<Listed>,
-    outputs: Vec<Output>,
+    /// `None` for someone who may not read them.
+    outputs: Option<Vec<Output>>,
     remote: Option<Remote>,
     tags: Vec<Binding>,
 }
@@ -35,7 +36,10 @@ pub async fn show(here: Here) -> Reply {
         header,
         runs,
         tags: tags.effective(permit.workspace()).cloned().collect(),
-        outputs: output::current(here.app(), &permit.also()?).await?,
+        outputs: match permit.also() {
+            Ok(permit) => Some(output::current(here.app(), &permit).await?),
+            Err(_) => None,
+        },
         remote: remote(&here).await?,
     })
 }
@@ -50,5 +54,5 @@ pub async fn remote(here: &Here) -> Reply<Option<Remote>> {
 #[get("/app/{organization}/workspaces/{workspace}/events")]
 pub async fn events(here: Here) -> Reply {
     let changes = workspaces::watch(here.app(), &here.permit);
-    Ok(live::respond(here.visitor, live::changes(changes)))
+    Ok(live::respond(here.visitor, here.permit, live::changes(changes)))
 }

@@ -3,7 +3,7 @@ use actix_web::{HttpRequest, get, post};
 use askama::Template;
 use serde::Deserialize;
 use terrace_model::engine::{Engine, ExecutionMode};
-use terrace_server::access::actions::UpdateWorkspace;
+use terrace_server::access::actions::{DeleteWorkspace, UpdateWorkspace};
 use terrace_server::locks::{self, IfHeld};
 use terrace_server::repositories;
 use terrace_server::tags::Tags;
@@ -35,20 +35,23 @@ struct Notice {
 }
 
 async fn render(here: &Here, request: &HttpRequest, typed: Option<Fields>, problem: Problem, saved: bool) -> Reply {
-    let (permit, remote) = (here.permit.also::<UpdateWorkspace>()?, remote(here).await?);
+    if !here.permit.may::<DeleteWorkspace>() {
+        here.permit.also::<UpdateWorkspace>()?;
+    }
+    let (permit, remote) = (&here.permit, remote(here).await?);
     let (frame, header) = here.frame("settings", "Settings").await?;
     let webhook_url = here.app().base_url(request) + &repositories::webhook_path(permit.workspace());
-    let tags = Tags::of_workspaces(here.app(), &permit, std::slice::from_ref(permit.workspace())).await?;
+    let tags = Tags::of_workspaces(here.app(), permit, std::slice::from_ref(permit.workspace())).await?;
     let (tags, consumers) =
         (view::tags(tags.on_workspace(permit.target())), sharing::named(here.app(), &permit.also()?).await?);
     let settings = SettingsPage {
-        choices: Choices::load(here.app(), &permit).await?,
+        choices: Choices::for_existing(here.app(), permit).await?,
         frame,
         header,
         form: typed.unwrap_or_else(|| Fields::of(permit.workspace(), remote.as_ref(), tags, view::names(&consumers))),
         problem,
         has_credential: remote.as_ref().is_some_and(|remote| remote.has_credential),
-        webhook_url: remote.map(|_| webhook_url),
+        webhook_url: remote.filter(|_| permit.may::<UpdateWorkspace>()).map(|_| webhook_url),
         saved,
     };
     Ok(html(settings.problem.status(), &settings))
@@ -106,6 +109,7 @@ struct DeleteFields {
 
 #[post("/app/{organization}/workspaces/{workspace}/delete")]
 pub async fn delete(here: Here, request: HttpRequest, Form(form): Form<DeleteFields>) -> Reply {
+    here.permit.also::<DeleteWorkspace>()?;
     let deleting = async {
         Problem::unless_named(&form.confirmation, &here.permit.workspace().name)?;
         match form.force {

@@ -162,12 +162,7 @@ pub fn permitted_addresses(url: &Url, rule: &OutboundRule) -> anyhow::Result<Vec
         Host::Ipv4(address) => vec![(address, port).into()],
         Host::Ipv6(address) => vec![(address, port).into()],
     };
-    let (permitted, blocked): (Vec<_>, Vec<_>) =
-        addresses.into_iter().partition(|address| rule.check(address.ip()).is_ok());
-    if permitted.is_empty() {
-        blocked.iter().try_for_each(|address| rule.check(address.ip()))?;
-    }
-    Ok(permitted)
+    Ok(rule.permitted(addresses)?)
 }
 
 /// libgit2 replaces a callback's message with a vaguer one, so it is also left in `objection`.

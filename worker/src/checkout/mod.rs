@@ -1,5 +1,6 @@
 //! A checkout job: looks at a repository's branches, and packs each tip that the server does not have.
 
+mod contributors;
 mod fetch;
 mod http;
 mod pack;
@@ -47,9 +48,22 @@ fn look(job: &CheckoutJob, cache: &Path) -> anyhow::Result<Vec<(Tip, Option<File
     let mirror = Mirror::open(job, cache, job.url.clone())?;
     let listing = mirror.list()?;
     let tip = |want: &Want| {
-        let (found, archive) =
-            take(&mirror, &listing, want).unwrap_or_else(|error| (Found::Unusable(plain(&format!("{error:#}"))), None));
-        (Tip { source: want.source.clone(), found }, archive)
+        let mut tip = Tip { source: want.source.clone(), found: Found::Unchanged, contributors: Default::default() };
+        let archive = take(&mirror, &listing, want).and_then(|(found, archive)| {
+            if let Found::Packed(Commit { sha, .. }) = &found {
+                let commit = mirror.repository.find_commit(sha.parse()?)?;
+                for baseline in &want.baselines {
+                    let people = contributors::since(&mirror.repository, &commit, baseline)?;
+                    tip.contributors.insert(baseline.clone(), people);
+                }
+            }
+            tip.found = found;
+            Ok(archive)
+        });
+        match archive {
+            Ok(archive) => (tip, archive),
+            Err(error) => (Tip { found: Found::Unusable(plain(&format!("{error:#}"))), ..tip }, None),
+        }
     };
     Ok(job.wants.iter().map(tip).collect())
 }
@@ -75,6 +89,7 @@ fn take(mirror: &Mirror, listing: &Listing, want: &Want) -> anyhow::Result<(Foun
         branch,
         summary: plain(&String::from_utf8_lossy(commit.summary_bytes().unwrap_or_default())),
         author: plain(&String::from_utf8_lossy(commit.author().name_bytes())),
+        contributors: Vec::new(),
         committed_at: chrono::DateTime::from_timestamp(commit.time().seconds(), 0).unwrap_or_default(),
     };
     Ok((Found::Packed(described), Some(archive)))

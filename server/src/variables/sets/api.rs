@@ -7,7 +7,7 @@ use terrace_model::id::{ProjectId, VariableSetId, WorkspaceId};
 
 use super::uses::{Edit, Targets};
 use super::{Changes, Detailed};
-use crate::access::actions::{ListVariableSets, UpdateVariableSet};
+use crate::access::actions::{Browse, UpdateVariableSet};
 use crate::access::{Bearer, InOrganization, Permit};
 use crate::jsonapi::*;
 use crate::{App, Result, projects, variables, workspaces};
@@ -87,7 +87,7 @@ async fn present<A: InOrganization>(
     }
     if includes.has("projects") {
         let found = projects::by_ids(app, permit, all.iter().flat_map(|one| one.projects.clone())).await?;
-        included.add(found.values().map(|project| projects::api::present(permit, project)));
+        projects::api::include(app, permit, found.values(), &mut included).await?;
     }
     if includes.has("workspaces") {
         let found = workspaces::by_ids(app, permit, all.iter().flat_map(|one| one.workspaces.clone())).await?;
@@ -156,10 +156,10 @@ async fn create(
     request: HttpRequest,
     body: Body<VariableSetChanges>,
 ) -> Result<Created<VariableSet>> {
-    let viewer = actor.permit_organization::<ListVariableSets>(&app, &name).await?;
-    let (permit, input) = (viewer.also()?, body.read(&app).await?);
+    let viewer = actor.permit_organization::<Browse>(&app, &name).await?;
+    let input = body.read(&app).await?;
     let owner = if input.related_type("parent") == Some("organizations") { None } else { input.related("parent")? };
-    let set = super::create(&app, permit, owner, changes(input)?).await?;
+    let set = super::create(&app, &viewer, owner, changes(input)?).await?;
     present(&app, &viewer, &request, &[set]).await?.one().map(Created)
 }
 

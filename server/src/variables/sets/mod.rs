@@ -14,10 +14,10 @@ use terrace_model::precedence::Standing;
 use self::entity::{Column, Entity};
 use super::Shown;
 use crate::access::actions::*;
-use crate::access::{InOrganization, Permit};
+use crate::access::{Action, InOrganization, Permit};
 use crate::platform::db::{Require, Tx, containing, now};
 use crate::platform::paging::{Page, PageRequest};
-use crate::{App, Error, Result, audit, projects};
+use crate::{App, Error, Result, audit};
 
 /// `None` keeps a setting as it is.
 #[derive(Default)]
@@ -63,12 +63,27 @@ impl Changes {
 
 pub async fn create(
     app: &App,
-    permit: Permit<CreateVariableSet>,
+    viewer: &Permit<Browse>,
+    owner: Option<ProjectId>,
+    changes: Changes,
+) -> Result<VariableSet> {
+    match owner {
+        Some(project) => {
+            insert(app, viewer.on_named::<CreateProjectVariableSet>(app, "parent", project).await?, owner, changes)
+                .await
+        }
+        None => insert(app, viewer.also::<CreateVariableSet>()?, None, changes).await,
+    }
+}
+
+async fn insert<A: InOrganization>(
+    app: &App,
+    permit: Permit<A>,
     owner: Option<ProjectId>,
     changes: Changes,
 ) -> Result<VariableSet> {
     let (id, organization_id, (name, description, is_global, priority)) =
-        (VariableSetId::generate(), permit.target(), Default::default());
+        (VariableSetId::generate(), permit.organization().id, Default::default());
     let set = changes.applied_to(VariableSet {
         id,
         organization_id,
@@ -80,10 +95,9 @@ pub async fn create(
         updated_at: now(),
     })?;
     let tx = app.db.begin().await?;
-    projects::require_in(&tx, organization_id, "parent", owner.as_slice()).await?;
     tx.insert(&set).await.map_err(|error| name_taken(error, &set))?;
     changes.edit_uses(&tx, &set).await?;
-    audit::record(&tx, &permit, json!({"set": id, "settings": settings(&set), "uses": changes.uses})).await?;
+    audit::record(&tx, &permit, json!({"set": id, "after": settings(&set), "uses": changes.uses})).await?;
     tx.commit().await?;
     Ok(set)
 }
@@ -112,13 +126,13 @@ pub async fn read(app: &App, permit: &Permit<ReadVariableSet>) -> Result<Variabl
     Entity::find_by_id(permit.target()).require(app.db.reader()).await
 }
 
-pub async fn list(
-    app: &App,
-    permit: &Permit<ListVariableSets>,
-    search: &str,
-    page: PageRequest,
-) -> Result<Page<VariableSet>> {
-    page.fetch(app.db.reader(), within(permit.target()).filter(containing(Column::Name, search))).await
+pub async fn list(app: &App, permit: &Permit<Browse>, search: &str, page: PageRequest) -> Result<Page<VariableSet>> {
+    let mut found = within(permit.target()).filter(containing(Column::Name, search));
+    if !permit.may::<ReadVariableSet>() {
+        let powers = permit.powers_in_projects(app).await?;
+        found = found.filter(Column::ProjectId.is_in(powers.projects_with(ReadVariableSet::NEEDS)));
+    }
+    page.fetch(app.db.reader(), found).await
 }
 
 pub async fn list_for_project(
@@ -140,7 +154,7 @@ pub async fn of_workspace(app: &App, permit: &Permit<ListVariables>) -> Result<V
 pub async fn detail<A: InOrganization>(app: &App, permit: &Permit<A>, sets: &[VariableSet]) -> Result<Vec<Detailed>> {
     use super::entity::{Column, Entity};
     let ids = || sets.iter().filter(|set| set.organization_id == permit.organization().id).map(|set| set.id);
-    let uses = uses::of_sets(app.db.reader(), ids()).await?;
+    let uses = uses::of_sets(app.db.reader(), permit.clearance(), ids()).await?;
     let rows =
         Entity::find().filter(Column::SetId.is_in(ids())).order_by_desc(Column::Category).order_by_asc(Column::Key);
     let variables =
@@ -163,5 +177,5 @@ fn name_taken(error: Error, set: &VariableSet) -> Error {
 }
 
 fn settings(set: &VariableSet) -> Value {
-    json!({"name": set.name, "project": set.project_id, "global": set.is_global, "priority": set.priority})
+    json!({"name": set.name, "description": set.description, "project": set.project_id, "global": set.is_global, "priority": set.priority})
 }

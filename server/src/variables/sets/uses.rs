@@ -10,6 +10,7 @@ use terrace_model::precedence::{Reach, Standing};
 pub use self::entity::Model as Use;
 use self::entity::{Column, Entity};
 use super::VariableSet;
+use crate::access::Clearance;
 use crate::platform::db::{Tx, require_all};
 use crate::workspaces::{self, Workspace};
 use crate::{Error, Result, projects};
@@ -100,8 +101,17 @@ pub(super) async fn edit(tx: &Tx, set: &VariableSet, edit: &Edit) -> Result<()> 
     Ok(())
 }
 
-pub(super) async fn of_sets(db: &impl ConnectionTrait, sets: impl Iterator<Item = VariableSetId>) -> Result<Vec<Use>> {
-    Ok(Entity::find().filter(Column::SetId.is_in(sets)).order_by_asc(Column::Id).all(db).await?)
+/// Only the uses in places that the actor may see.
+pub(super) async fn of_sets(
+    db: &impl ConnectionTrait,
+    by: &Clearance,
+    sets: impl Iterator<Item = VariableSetId>,
+) -> Result<Vec<Use>> {
+    let seen = |column: Column, place| Condition::all().add(column.is_not_null()).add(place);
+    let seen = Condition::any()
+        .add(seen(Column::WorkspaceId, by.in_workspace_seen(Column::WorkspaceId)))
+        .add(seen(Column::ProjectId, by.in_project_seen(Column::ProjectId)));
+    Ok(Entity::find().filter(Column::SetId.is_in(sets)).filter(seen).order_by_asc(Column::Id).all(db).await?)
 }
 
 fn used_by(place: Expr) -> Expr {

@@ -1,0 +1,108 @@
+//! One of everything in `acme`, so that any route can be given a real address.
+
+use super::*;
+
+/// The value of a variable, and of an output, in the workspace.
+pub const VALUE: &str = "value-canary";
+
+pub struct Addresses {
+    pub workspace: Workspace,
+    pub project: String,
+    pub team: String,
+    pub run: String,
+    /// By what stands before `/{id}`.
+    ids: Vec<(&'static str, String)>,
+}
+
+impl Addresses {
+    /// It makes `admin` a site admin too.
+    pub fn make(site: &Site) -> Self {
+        site.sql("UPDATE users SET site_admin = true WHERE name = 'admin'");
+        let (workspace, api, project) = (site.workspace("private"), &site.api, site.project("Shown"));
+        workspace.move_to(&project).ok();
+        workspace.upload(&workload("hello")).set("name", "x").env("SETTING", VALUE);
+        let cli = Terminal::in_workspace(site, terminal::CLOUD, "private", &workload("hello")).0;
+        // Only a CLI's run has a redacted plan, and only a CLI's state a JSON rendering.
+        cli.run("apply -auto-approve");
+        cli.run("taint terraform_data.greeting");
+        let (run, first) = (workspace.last_run().id, |path: &str| text(&api.all(path)[0]["id"]));
+        let user = text(&api.get("account/details").ok()["data"]["id"]);
+        let owned = json!({"parent": {"data": {"type": "projects", "id": project}}});
+        let set = api.send(
+            "POST",
+            "organizations/acme/varsets",
+            json!({"attributes": {"name": "Set"}, "relationships": owned}),
+        );
+        let set = text(&set.ok()["data"]["id"]);
+        api.send("POST", &workspace.path("/relationships/tags"), json!([{"attributes": {"name": "tag-canary"}}])).ok();
+        api.post("organizations/acme/authentication-token", json!({})).ok();
+        let team = site.team("subject");
+        let give = |place: &str| text(&api.give(&team, place, json!({"access": "read"})).ok()["data"]["id"]);
+        let provider =
+            json!({"name": "forge", "kind": "github", "url": site.url, "client-id": "id", "client-secret": "secret"});
+        let ids = vec![
+            (
+                "relationships/vars {set}/variables",
+                api.create(&format!("varsets/{set}/relationships/vars"), json!({"key": "k", "category": "env"})),
+            ),
+            ("vars variables", first(&workspace.path("/vars"))),
+            ("varsets variable-sets", set.clone()),
+            ("state-versions states", text(&workspace.state_versions("finalized")[0]["id"])),
+            ("state-version-outputs outputs", first(&workspace.path("/current-state-version-outputs"))),
+            ("authentication-tokens tokens", first(&format!("users/{user}/authentication-tokens"))),
+            ("users", user),
+            ("configuration-versions", first(&workspace.path("/configuration-versions"))),
+            ("projects", project.clone()),
+            ("tags", first("organizations/acme/tags")),
+            ("ssh-keys", api.create("organizations/acme/ssh-keys", json!({"name": "Key", "value": "text"}))),
+            ("comments", api.create(&format!("runs/{run}/comments"), json!({"body": "Fine"}))),
+            ("run-events", first(&format!("runs/{run}/run-events"))),
+            ("plans", run.replacen("run", "plan", 1)),
+            ("applies", run.replacen("run", "apply", 1)),
+            ("runs", run.clone()),
+            ("workspaces", workspace.id.clone()),
+            ("teams", team.clone()),
+            ("team-workspaces", give(&workspace.id)),
+            ("team-projects", give(&project)),
+            ("organization-memberships members invitations", site.invite("invited@example.com", &[]).0),
+            ("sign-in-providers providers", api.create("admin/sign-in-providers", provider)),
+            ("worker-tokens", api.create("admin/worker-tokens", json!({}))),
+            ("{team-token}", api.create(&format!("teams/{team}/authentication-token"), json!({}))),
+            ("{set}", set),
+        ];
+        Self { workspace, project, team, run, ids }
+    }
+
+    pub fn fill(&self, route: &str) -> String {
+        let mut path = route.replace("{variable}", "{id}").replace("/tokens/{token}", "/tokens/{team-token}");
+        for (kind, id) in self.ids.iter().flat_map(|(kinds, id)| kinds.split(' ').map(move |kind| (kind, id))) {
+            path = path.replace(&format!("/{kind}/{{id}}"), &format!("/{kind}/{id}"));
+            path = if kind.starts_with('{') && kind.ends_with('}') { path.replace(kind, id) } else { path };
+        }
+        let names = [
+            ("/static/{name}", "/static/logo.svg"),
+            ("/artifacts/{name}", "/artifacts/tree"),
+            ("/git/{id}", "/git/guessed"),
+            ("{organization}", "acme"),
+            ("{workspace}", "private"),
+            ("{name}", "private"),
+            ("{project}", &self.project),
+            ("{phase}", "plan"),
+            ("{provider}", "forge"),
+            ("{lease}", "lease-0000000000000000"),
+            ("{reader}", "user-0000000000000000"),
+            ("{subject}", &self.run),
+            ("{expires}", "9999999999"),
+            ("{tip}", "0"),
+            ("{signature}", "00"),
+            ("{token}", "guessed"),
+        ];
+        let path = names.iter().fold(path, |path, (parameter, value)| path.replace(parameter, value));
+        assert_lacks(&path, "{");
+        match route.rsplit('/').next() {
+            Some("team-workspaces") => format!("{path}?filter[workspace][id]={}", self.workspace.id),
+            Some("team-projects") => format!("{path}?filter[project][id]={}", self.project),
+            _ => path + "?filter[organization][name]=acme&filter[workspace][name]=private",
+        }
+    }
+}

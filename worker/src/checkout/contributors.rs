@@ -1,0 +1,43 @@
+//! Who wrote the commits that a workspace has not yet applied.
+
+use std::collections::BTreeMap;
+
+use git2::{Commit, Repository};
+use terrace_model::git::Contributor;
+
+use super::plain;
+
+const MOST_COMMITS: usize = 10_000;
+const MOST_PEOPLE: usize = 1000;
+/// The committer of whatever is done on GitHub's pages. The person is then the author.
+const GITHUB: &str = "noreply@github.com";
+
+/// If the baseline is gone, as after a forced push, all of the history counts.
+pub fn since(repository: &Repository, tip: &Commit, baseline: &str) -> anyhow::Result<Vec<Contributor>> {
+    let (mut walk, mut people) = (repository.revwalk()?, BTreeMap::new());
+    walk.push(tip.id())?;
+    let baseline = if baseline.is_empty() { format!("{}^", tip.id()) } else { baseline.to_owned() };
+    if let Ok(known) = repository.revparse_single(&baseline) {
+        walk.hide(known.id())?;
+    }
+    for id in walk.take(MOST_COMMITS) {
+        for (name, email) in people_of(&repository.find_commit(id?)?) {
+            let email = plain(&email).to_lowercase();
+            if email != GITHUB && people.len() < MOST_PEOPLE {
+                people.entry(email).or_insert_with(|| plain(&name));
+            }
+        }
+    }
+    Ok(people.into_iter().map(|(email, name)| Contributor { email, name }).collect())
+}
+
+fn people_of(commit: &Commit) -> Vec<(String, String)> {
+    let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+    let co_author = |line: &str| {
+        let (_, person) = line.split_once(':').filter(|(key, _)| key.eq_ignore_ascii_case("co-authored-by"))?;
+        let (name, email) = person.trim_end().strip_suffix('>')?.rsplit_once('<')?;
+        Some((name.to_owned(), email.to_owned()))
+    };
+    let signers = [commit.author(), commit.committer()].map(|one| (text(one.name_bytes()), text(one.email_bytes())));
+    signers.into_iter().chain(text(commit.message_bytes()).lines().filter_map(co_author)).collect()
+}
