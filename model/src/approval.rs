@@ -76,6 +76,8 @@ pub struct Review {
     pub rules: Vec<Rule>,
     /// Whoever started it or uploaded its configuration, and whoever made the tokens with which that was done.
     pub authors: Vec<UserId>,
+    /// The person who answers for its confirmation, or until then for its start.
+    pub sponsor: Option<UserId>,
     /// Of its commits since the last apply.
     pub contributors: Vec<Contributor>,
     pub destroys: bool,

@@ -26,7 +26,7 @@ pub fn workspaces(postgres: bool) {
             give(&with_workspaces[n / PROJECTS % with_workspaces.len()], &text(&made["data"]["id"]));
         }
     }
-    let member = site.member("member", &teams.iter().collect::<Vec<_>>());
+    let member = site.member("member", &teams.iter().map(String::as_str).collect::<Vec<_>>());
     let owner = site.member("owner", &[&site.owners()]);
     let total =
         |who: &Person| who.api.get("organizations/acme/workspaces").ok()["meta"]["pagination"]["total-count"].take();

@@ -53,7 +53,7 @@ async function access(page, guest) {
   await page.getByLabel("State", { exact: true }).selectOption("read-outputs");
   await press(page, "Save access");
   await follow(page, "Change Platform <crew>");
-  await sees(region(page, "Teams"), "Reads runs, reads outputs");
+  await sees(region(page, "Teams"), "Reads runs, reads variables, reads outputs");
   await sees(region(page, "People"), "Write through Platform <crew>");
   await inspect(page, "access");
   await page.getByLabel("If it destroys or replaces").selectOption("2");

@@ -27,6 +27,8 @@ fn an_event_has_who_what_when_and_from_where_and_never_a_secret() {
         workspace.set("region", "canary-north").set("region", "canary-south");
         assert_eq!(sides(&latest("filter[about]=APP"), "value"), ["canary-north", "canary-south"]);
         assert_eq!(site.traces_of("canary-north"), [""; 0]);
+        workspace.variable(json!({"key": "region", "category": "terraform", "sensitive": true}));
+        assert_lacks(&json!(site.api.all(EVENTS)).to_string(), "canary-");
         for value in ["secret-one", "secret-two"] {
             workspace.variable(json!({"key": "password", "value": value, "category": "env", "sensitive": true}));
         }

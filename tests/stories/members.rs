@@ -136,3 +136,51 @@ fn removing_or_suspending_someone_ends_everything_that_they_had() {
         Pages::signed_out(&site.url).post("/sign-in", &again).is_refused(409, "suspended");
     });
 }
+
+#[test]
+fn what_someone_set_going_with_a_shared_token_stops_when_they_leave() {
+    story(|setup| {
+        let site = Site::start(setup, &[]);
+        let workspace = site.workspace_with(json!({"name": "app", "required-approvals": 1}));
+        let (owners, writers) = (site.owners(), site.team_on("writers", &workspace.id, "write"));
+        let leaving = site.member("leaving", &[&owners]);
+        let token = leaving.api.team_token(&owners);
+        let invitation = token.invite("back@example.com", &[&owners]).ok();
+        let run = workspace.seen_by(&token).upload(&workload("hello")).apply().reaches("confirmed");
+        let announced = token.post(&workspace.path("/configuration-versions"), json!({})).ok();
+        site.api.delete(&format!("organization-memberships/{}", leaving.membership)).ok();
+
+        let link = text(&invitation["data"]["attributes"]["invitation-url"]).replace(&site.url, "");
+        join(&site, &link, "back").is_refused(409, GONE);
+        let upload = site.api.client.put(text(&announced["data"]["attributes"]["upload-url"]));
+        assert_eq!(api::send(upload.body(workload("hello").archive())).status, 404);
+        run.act("approve").ok();
+        assert_has(&run.reaches("canceled").reason(), "leaving asked for the apply, and may no longer");
+        assert_eq!(workspace.state(), Value::Null);
+
+        let managers = site.team_with("managers", &["manage-teams"]);
+        let token = site.member("manager", &[&managers]).api.team_token(&writers);
+        token.get(&workspace.path("")).ok();
+        site.api.roster("DELETE", &managers, "manager").ok();
+        assert_eq!(token.get(&workspace.path("")).status, 401);
+    });
+}
+
+#[test]
+fn an_address_that_is_only_typed_or_was_given_up_earns_nothing() {
+    story_per_database(|setup| {
+        let site = Site::start(setup, &["--workers", "0"]);
+        let (impostor, former, root) = (site.member("impostor", &[]), site.outsider("former"), site.site_admin());
+        impostor.api.patch("account/update", json!({"email": "hire@example.com"})).ok();
+        site.api.roster("POST", &site.owners(), "hire@example.com").is_refused(422, "not a member here");
+
+        former.api.patch("account/update", json!({"email": "moved@example.com"})).ok();
+        let (id, link) = site.invite("former@example.com", &[]);
+        former.pages.submit(&format!("/app/settings/invitations/{id}"), &[]).is_refused(409, GONE);
+
+        root.api.patch("admin/sign-in-settings", json!({"allowed-domains": ["example.com"]})).ok();
+        join(&site, &link, "handed").is_refused(409, "must be verified");
+        site.sql("UPDATE users SET site_admin = true WHERE name = 'admin'");
+        assert_eq!(join(&site, &link, "handed").status, 303);
+    });
+}

@@ -12,9 +12,9 @@ use super::User;
 use super::token::{self, TokenKind};
 use crate::access::Permit;
 use crate::access::actions::UpdateAccount;
-use crate::platform::db::Tx;
+use crate::platform::db::{Require, Tx};
 use crate::platform::mail::{self, Letter};
-use crate::{App, Error, Result, audit};
+use crate::{App, Error, Result, audit, members};
 
 const PROOF_LIFETIME: Duration = Duration::from_secs(24 * 3600);
 
@@ -37,7 +37,13 @@ pub(crate) mod entity {
 pub(crate) async fn learn(tx: &Tx, user_id: UserId, email: &str) -> Result<()> {
     let row = Model { user_id, email: email.to_lowercase() }.into_active_model();
     Entity::insert(row).on_conflict_do_nothing().exec_without_returning(tx.db()).await?;
-    Ok(())
+    let user = super::entity::Entity::find_by_id(user_id).require(tx.db()).await?;
+    if user.email.eq_ignore_ascii_case(email) { members::follow_email(tx, &user).await } else { Ok(()) }
+}
+
+/// The account's address, if it is verified. An earlier one may have passed to someone else.
+pub(crate) async fn current(db: &impl ConnectionTrait, user: &User) -> Result<Option<String>> {
+    Ok(is_verified(db, user).await?.then(|| user.email.clone()))
 }
 
 pub(crate) async fn of(db: &impl ConnectionTrait, user: UserId) -> Result<Vec<String>> {

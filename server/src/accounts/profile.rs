@@ -45,8 +45,9 @@ pub async fn update(app: &App, permit: Permit<UpdateAccount>, changes: Changes) 
     tx.save(&user).await.map_err(|error| super::taken(error, &user))?;
     if user.email != before.email {
         token::delete_all(&tx, &[TokenKind::EmailProof, TokenKind::PasswordReset], user.id).await?;
-        members::follow_email(&tx, &user).await?;
-        if app.sends_mail() && !emails::is_verified(tx.db(), &user).await? {
+        if emails::is_verified(tx.db(), &user).await? {
+            members::follow_email(&tx, &user).await?;
+        } else if app.sends_mail() {
             emails::send_proof(app, &tx, &user).await?;
         }
     }

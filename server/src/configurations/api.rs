@@ -8,12 +8,13 @@ use terrace_model::git;
 use terrace_model::id::{ConfigurationId, WorkspaceId};
 
 use super::{Configuration, Entity, NewConfiguration, Status};
-use crate::access::Bearer;
+use crate::access::actions::UploadConfiguration;
+use crate::access::{Bearer, Permit};
 use crate::jsonapi::*;
 use crate::platform::client::{Backend, Cli};
 use crate::platform::db::Require;
 use crate::platform::links::Signed;
-use crate::{App, Result, accounts};
+use crate::{App, Error, Result, accounts, members};
 
 const UPLOAD: &str = "configuration";
 const INCLUDES: &[&str] = &["ingress_attributes"];
@@ -132,8 +133,11 @@ async fn read(
 
 async fn upload(app: Data<App>, signed: Path<Signed<ConfigurationId>>, body: Body) -> Result<Stored> {
     let id = signed.verify(&app, UPLOAD)?;
-    let creator = Entity::find_by_id(id).require(app.db.reader()).await?.creator_id;
-    let permit = accounts::actor(&app, creator).await?.permit(&app, id).await?;
+    let made = Entity::find_by_id(id).require(app.db.reader()).await?;
+    let permit: Permit<UploadConfiguration> = accounts::actor(&app, made.creator_id).await?.permit(&app, id).await?;
+    if !members::still_belongs(app.db.reader(), permit.workspace().organization_id, made.sponsor_id).await? {
+        return Err(Error::NotFound);
+    }
     super::upload(&app, permit, body.stream(app.settings.limits.archive())?).await.map(|()| Empty)
 }
 

@@ -68,7 +68,8 @@ pub async fn renew(app: &App, permit: Permit<RenewInvitation>) -> Result<Secret>
 async fn send<A: InOrganization>(app: &App, tx: &Tx, permit: &Permit<A>, to: &mut Membership) -> Result<Secret> {
     let secret = Secret::token("");
     (to.invitation_digest, to.expires_at) = (Some(secret.digest()), Some(now() + LIFETIME));
-    to.inviter_id = permit.actor().user_id();
+    // A shared token's account outlives whoever made it.
+    to.inviter_id = permit.actor().sponsor().or(permit.actor().user_id());
     tx.save(to).await?;
     audit::record(tx, permit, json!({"membership": to.id, "email": to.email})).await?;
     let (path, organization) = (format!("/invitations/{}", secret.expose()), &permit.organization().name);
@@ -135,7 +136,8 @@ pub async fn open(app: &App, secret: &Secret) -> Result<Invitation> {
 
 /// Those for an address that is known to be the person's. They need no link.
 pub async fn waiting(app: &App, permit: &Permit<ReadAccount>) -> Result<Vec<Invitation>> {
-    let own = addressed_to(&emails::of(app.db.reader(), permit.target()).await?);
+    let user = accounts::entity::Entity::find_by_id(permit.target()).require(app.db.reader()).await?;
+    let own = addressed_to(emails::current(app.db.reader(), &user).await?.as_slice());
     Ok(standing(app.db.reader(), own).await?.into_iter().map(shown).collect())
 }
 
@@ -157,7 +159,7 @@ pub async fn accept(app: &App, permit: Permit<UpdateAccount>, proof: Proof<'_>) 
     let user = accounts::lock(&tx, permit.target()).await?;
     let select = match proof {
         Proof::Link(secret, _) => linked_by(secret),
-        Proof::Address(id) => addressed_to(&emails::of(tx.db(), user.id).await?).filter(Column::Id.eq(id)),
+        Proof::Address(id) => addressed_to(emails::current(tx.db(), &user).await?.as_slice()).filter(Column::Id.eq(id)),
     };
     let (invitation, organization) = take(&tx, permit.actor(), select, &user).await?;
     // A link can be passed on, so it proves only the address that the account already claims.
@@ -184,8 +186,16 @@ pub async fn accept_as_new(app: &App, secret: &Secret, signature: &str, newcomer
     app.throttles.stranger(from)?;
     let user = accounts::prepare(UserId::generate(), NewUser { name, email, password, site_admin: false }).await?;
     let (tx, actor) = (app.db.begin().await?, Actor::at(user.clone(), from));
-    accounts::insert(&tx, &actor, &user, app.keys.verify(&mailed(secret), signature)).await?;
-    take(&tx, &actor, linked_by(secret), &user).await?;
+    let is_verified = app.keys.verify(&mailed(secret), signature);
+    accounts::insert(&tx, &actor, &user, is_verified).await?;
+    let (invitation, _) = take(&tx, &actor, linked_by(secret), &user).await?;
+    // Anyone who may invite can type an address at an allowed domain, and hand the link to someone else.
+    let inviter = accounts::actor_in(tx.db(), invitation.inviter_id).await?;
+    if !policy.domains.is_empty() && !is_verified && inviter.person().is_some_and(|one| !one.site_admin) {
+        return Err(Error::conflict(
+            "Your address must be verified. Open the link that was mailed, or ask a site admin for one.",
+        ));
+    }
     let cookie = sign_in::begin(&tx, user, from, "invitation").await?;
     tx.commit().await.map(|()| cookie)
 }

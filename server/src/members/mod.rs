@@ -127,10 +127,22 @@ pub(crate) async fn ensure(tx: &Tx, actor: &Actor, organization: OrganizationId,
     Ok(new)
 }
 
+/// Only for a verified address, because admins add people to teams by it.
 pub(crate) async fn follow_email(tx: &Tx, user: &User) -> Result<()> {
     let own = Entity::update_many().filter(Column::UserId.eq(user.id));
     own.col_expr(Column::Email, user.email.clone().into()).exec(tx.db()).await?;
     Ok(())
+}
+
+/// Whether what someone set going with a shared token may go on. With nobody behind it, it may.
+pub(crate) async fn still_belongs(
+    db: &impl sea_orm::ConnectionTrait,
+    to: OrganizationId,
+    sponsor: Option<UserId>,
+) -> Result<bool> {
+    let Some(user) = sponsor else { return Ok(true) };
+    let is_suspended = crate::accounts::actor_in(db, sponsor).await?.person().is_some_and(|one| one.suspended);
+    Ok(!is_suspended && of_user(to, user).one(db).await?.is_some())
 }
 
 pub(crate) fn of_user(organization: OrganizationId, user: UserId) -> Select<Entity> {

@@ -20,7 +20,7 @@ use crate::logs::Log;
 use crate::platform::Json;
 use crate::platform::db::{Require, now};
 use crate::workspaces::{self, Workspace};
-use crate::{App, Error, Result, approval_rules, audit, configurations, organizations};
+use crate::{App, Error, Result, approval_rules, audit, configurations, members, organizations};
 
 pub(crate) const OPEN_TO_REVIEW: [Status; 3] = [Status::Planned, Status::PlannedAndSaved, Status::Confirmed];
 
@@ -208,6 +208,23 @@ impl Queue<'_> {
         run.review.contributors = source.git.map(|commit| commit.0.contributors).unwrap_or_default();
         run.review.destroys = run.planned.as_ref().is_some_and(|counts| counts.destroy > 0);
         self.count_approvals(run).await.map(drop)
+    }
+
+    pub(super) async fn may_release(&mut self, run: &mut Run) -> Result<bool> {
+        Ok(!self.end_if_unbacked(run).await? && self.count_approvals(run).await?)
+    }
+
+    /// A run may have waited for long, so whoever asked for its apply is asked about again. Says whether it ended.
+    pub(super) async fn end_if_unbacked(&mut self, run: &mut Run) -> Result<bool> {
+        let (db, Some(asker)) = (self.tx.db(), run.confirmer_id.or(run.starter_id)) else { return Ok(false) };
+        let account = accounts::actor_in(db, Some(asker)).await?;
+        let may_apply = standing(db, &account, &self.workspace).await?.is_some_and(|one| one.may_apply);
+        if may_apply && members::still_belongs(db, self.workspace.organization_id, run.review.sponsor).await? {
+            return Ok(false);
+        }
+        let who = if may_apply { accounts::actor_in(db, run.review.sponsor).await? } else { account };
+        let reason = format!("{} asked for the apply, and may no longer apply here.", who.name());
+        self.end(run, Event::Refuse, reason).await.map(|()| true)
     }
 
     /// Says whether none is missing.

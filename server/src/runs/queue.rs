@@ -8,7 +8,7 @@ use terrace_model::id::{RunId, WorkspaceId};
 use terrace_model::lifecycle::{self, Event, Phase, PhaseStatus, Progress, Status};
 
 use super::entity::{Column, Entity};
-use super::{NewRun, Origin, Run, approvals, saved, timeline};
+use super::{NewRun, Origin, Run, saved, timeline};
 use crate::access::Actor;
 use crate::configurations::{self, Configuration};
 use crate::jobs::{self, EngineLock, Job, Placement};
@@ -18,7 +18,7 @@ use crate::platform::bus::Topic;
 use crate::platform::db::{Require, Tx, now};
 use crate::platform::{Json, outbox};
 use crate::workspaces::{self, Workspace};
-use crate::{App, Error, Result, accounts, approval_rules, audit};
+use crate::{App, Error, Result, approval_rules, audit};
 
 const STALE: &str = "The plan is stale: the state changed after it was made. Start a new run.";
 
@@ -97,7 +97,8 @@ impl<'a> Queue<'a> {
                 "The workspace is held, so its state may lack resources. Release it before you save a plan.",
             ));
         }
-        let mut review = Review { authors: Vec::from_iter(actor.sponsor()), ..Review::default() };
+        let mut review =
+            Review { authors: Vec::from_iter(actor.sponsor()), sponsor: actor.sponsor(), ..Review::default() };
         if !plan_only {
             review.bind(approval_rules::of_workspace(self.tx.db(), &self.workspace).await?);
         }
@@ -179,6 +180,7 @@ impl<'a> Queue<'a> {
         run.polled_at = run.polled_at.filter(|_| event != Event::Confirm && !run.status.is_final()).map(|_| now());
         if event == Event::Confirm {
             run.confirmer_id = actor.user_id();
+            run.review.sponsor = actor.sponsor().or(run.review.sponsor);
         }
         if run.status.is_final() {
             (run.sealed_overrides, run.sealed_variables) = (None, None);
@@ -193,14 +195,9 @@ impl<'a> Queue<'a> {
         self.record(run, actor, &format!("run.{}", run.status), note).await
     }
 
-    /// The run may have waited for long, so its starter is asked about again.
     pub async fn auto_confirm(&mut self, run: &mut Run) -> Result<()> {
-        let starter = accounts::actor_in(self.tx.db(), run.starter_id).await?;
-        let standing = approvals::standing(self.tx.db(), &starter, &self.workspace).await?;
-        if run.starter_id.is_some() && !standing.is_some_and(|starter| starter.may_apply) {
-            return self
-                .end(run, Event::Refuse, format!("{} started the run, and may no longer apply here.", starter.name()))
-                .await;
+        if self.end_if_unbacked(run).await? {
+            return Ok(());
         }
         self.transition(run, Event::Confirm, &Actor::System, Some("Auto-apply is on.".to_owned())).await
     }
@@ -256,8 +253,10 @@ impl<'a> Queue<'a> {
         if let Some(id) = self.workspace.active_run_id {
             let mut run = self.run(id).await?;
             self.expire_if_stale(&mut run).await?;
-            let is_approved = run.status == Status::Confirmed && self.count_approvals(&mut run).await?;
-            if is_approved && self.workspace.locked_by_user_id.is_none() {
+            if run.status == Status::Confirmed
+                && self.may_release(&mut run).await?
+                && self.workspace.locked_by_user_id.is_none()
+            {
                 self.workspace.locked_by_run_id = Some(id);
                 self.step(&mut run, Event::Release).await?;
             }
@@ -271,7 +270,7 @@ impl<'a> Queue<'a> {
         }
         // It goes ahead of those in line, any of which would make it stale.
         for mut run in saved::plans(self.workspace.id, &[Status::Confirmed]).all(self.tx.db()).await? {
-            if !self.count_approvals(&mut run).await? {
+            if !self.may_release(&mut run).await? {
                 continue;
             }
             let workspace = &mut self.workspace;

@@ -3,6 +3,7 @@
 use sea_orm::sea_query::SelectStatement;
 use sea_orm::{ColumnTrait, ConnectionTrait, EntityTrait, QueryFilter, QuerySelect, QueryTrait, Select};
 use serde_json::json;
+use terrace_model::grants::Grant;
 use terrace_model::id::{MembershipId, ProviderId, TeamId};
 
 use self::entity::{Column, Entity, Model as Seat};
@@ -134,7 +135,12 @@ pub(crate) async fn leave(tx: &Tx, actor: &Actor, of: &Organization, who: &Membe
     let details = json!({"user": who.user_id, "email": who.email});
     audit::record_event(tx, actor, Some(of.id), "team.remove_member", team, details).await?;
     let Some(user) = who.user_id else { return Ok(()) };
-    service::revoke_made_by(tx, actor, user, of.id, Some(team).filter(|&team| team != of.owners_team_id)).await
+    let made_any = super::Entity::find_by_id(team)
+        .one(tx.db())
+        .await?
+        .is_some_and(|left| left.grants(of).has(Grant::ManageTokens));
+    let is_owner = Entity::find_by_id((who.id, of.owners_team_id)).one(tx.db()).await?.is_some();
+    service::revoke_made_by(tx, actor, user, of.id, (is_owner || !made_any).then_some(team)).await
 }
 
 pub(crate) fn owners(of: &Organization) -> Select<members::Entity> {

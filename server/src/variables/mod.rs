@@ -110,6 +110,9 @@ async fn write(app: &App, tx: &Tx, shelf: &WritableShelf, old: Option<Model>, ch
     let row = changes.apply(app, old.map_or_else(|| blank(app, shelf.holder()), Ok)?)?;
     let written = if is_new { tx.insert(&row).await } else { tx.save(&row).await };
     written.map_err(|error| error.if_taken("key", format!("The key {} has already been taken.", row.key)))?;
+    if row.sensitive && before.as_ref().is_some_and(|old| !old.sensitive) {
+        shelf.unrecord_values(app, tx, &row).await?;
+    }
     let before = before.map(|old| details(app, &old, row.sensitive)).transpose()?;
     let change = audit::change(before, details(app, &row, row.sensitive)?);
     shelf.record(app, tx, if is_new { "variable.create" } else { "variable.update" }, &row, change).await?;
@@ -167,7 +170,7 @@ fn show(app: &App, row: Model) -> Result<Shown> {
     Ok(Shown { id, workspace: workspace_id, set: set_id, version, key, value, description, category, hcl, apply_only })
 }
 
-/// For the audit trail. A value that becomes sensitive may have been a secret all along.
+/// For the audit trail.
 fn details(app: &App, row: &Model, is_secret: bool) -> Result<Value> {
     let Variable { key, value, category, hcl, sensitive, apply_only } = open(app, row)?;
     let value: String = match is_secret {

@@ -80,9 +80,25 @@ impl WritableShelf {
     }
 
     pub(super) async fn record(&self, app: &App, tx: &Tx, action: &str, of: &Model, mut details: Value) -> Result<()> {
-        let event = audit::row(&self.actor, Some(self.organization), action, self.holder, json!({}));
+        let event = audit::row(&self.actor, Some(self.organization), action, self.holder, json!({"id": of.id}));
         details["variable"] = of.key.as_str().into();
         tx.append(&audit::entity::Model { sealed_details: Some(app.keys.seal_json(&details)?), ..event }).await
+    }
+
+    /// A value that becomes sensitive may have been a secret all along, so the trail forgets the earlier ones.
+    pub(super) async fn unrecord_values(&self, app: &App, tx: &Tx, of: &Model) -> Result<()> {
+        use audit::entity::{Column, Entity, Model as Event};
+        use sea_orm::{ColumnTrait, EntityTrait, QueryFilter};
+        let own = Entity::find().filter(Column::OrganizationId.eq(self.organization));
+        let own = own.filter(Column::Target.eq(self.holder.to_string())).filter(Column::SealedDetails.is_not_null());
+        for event in own.all(tx.db()).await?.into_iter().filter(|event| event.details["id"] == json!(of.id)) {
+            let mut details: Value = app.keys.open_json(event.sealed_details.as_deref().unwrap_or_default())?;
+            for side in ["/before/value", "/after/value"] {
+                details.pointer_mut(side).into_iter().for_each(|value| *value = "(since made sensitive)".into());
+            }
+            tx.save(&Event { sealed_details: Some(app.keys.seal_json(&details)?), ..event }).await?;
+        }
+        Ok(())
     }
 }
 

@@ -71,8 +71,8 @@ impl Leased<'_> {
                 }));
                 let source =
                     configurations::entity::Entity::find_by_id(run.configuration_id).require(queue.tx.db()).await?;
-                if let Some(commit) = source.git.filter(|_| run.options.targets.is_empty() && !run.options.refresh_only)
-                {
+                let is_whole = run.options.targets.is_empty() && !run.options.refresh_only && !run.options.destroy;
+                if let Some(commit) = source.git.filter(|_| is_whole) {
                     queue.workspace.baseline = commit.0.sha;
                 }
                 queue.step(run, Event::FinishApply).await

@@ -22,9 +22,8 @@ pub fn since(repository: &Repository, tip: &Commit, baseline: &str) -> anyhow::R
     }
     for id in walk.take(MOST_COMMITS) {
         for (name, email) in people_of(&repository.find_commit(id?)?) {
-            let email = plain(&email).to_lowercase();
-            if email != GITHUB && people.len() < MOST_PEOPLE {
-                people.entry(email).or_insert_with(|| plain(&name));
+            if people.len() < MOST_PEOPLE {
+                people.entry(plain(&email).to_lowercase()).or_insert_with(|| plain(&name));
             }
         }
     }
@@ -38,6 +37,8 @@ fn people_of(commit: &Commit) -> Vec<(String, String)> {
         let (name, email) = person.trim_end().strip_suffix('>')?.rsplit_once('<')?;
         Some((name.to_owned(), email.to_owned()))
     };
-    let signers = [commit.author(), commit.committer()].map(|one| (text(one.name_bytes()), text(one.email_bytes())));
-    signers.into_iter().chain(text(commit.message_bytes()).lines().filter_map(co_author)).collect()
+    let committer = Some(commit.committer()).filter(|one| one.email_bytes() != GITHUB.as_bytes());
+    let signers =
+        committer.into_iter().chain([commit.author()]).map(|one| (text(one.name_bytes()), text(one.email_bytes())));
+    signers.chain(text(commit.message_bytes()).lines().filter_map(co_author)).collect()
 }
