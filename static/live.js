@@ -5,11 +5,14 @@ import { showRelativeTimes } from "./time.js";
 
 const SHORTEST_PAUSE_MS = 500;
 const LONGEST_PAUSE_MS = 15_000;
+const LONGEST_PRESS_MS = 3000;
 
 /** Each region's markup as the server last sent it. @type {Map<string, string>} */
 const rendered = new Map();
 let isFetching = false;
 let isOutdated = false;
+/** Settles once no pointer is down. @type {Promise<unknown>} */
+let clickEnded = Promise.resolve();
 
 /**
  * @param {string} address
@@ -36,7 +39,20 @@ export function stayLive(address) {
     });
   };
   document.addEventListener("visibilitychange", connect);
+  document.addEventListener("pointerdown", holdSwaps);
   connect();
+}
+
+/**
+ * A button that is replaced between press and release is never clicked.
+ * @returns {void}
+ */
+function holdSwaps() {
+  clickEnded = new Promise((resolve) => {
+    // The click follows `pointerup` in the same task. A native menu can swallow `pointerup`, hence the time limit.
+    document.addEventListener("pointerup", () => setTimeout(resolve), { once: true });
+    setTimeout(resolve, LONGEST_PRESS_MS);
+  });
 }
 
 /** @returns {Promise<void>} */
@@ -51,6 +67,7 @@ async function refresh() {
     // Signed out, or the page is gone: its last status must not stand as if it were current.
     if (response?.redirected || response?.status === 403 || response?.status === 404) return location.replace(response.url);
     const markup = (await response?.text().catch(() => "")) ?? "";
+    await clickEnded;
     for (const region of new DOMParser().parseFromString(markup, "text/html").querySelectorAll("[data-live]")) swap(region);
     showRelativeTimes();
   }

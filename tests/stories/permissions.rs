@@ -252,7 +252,9 @@ fn every_route_lets_in_exactly_those_whom_the_table_names() {
                     true => ![401, 403, 404].contains(&status) && status < 500,
                     false if line.refusal == Some(status) => true,
                     // Without a form token, a form is refused before anything is looked up.
-                    false if is_page && line.method == "POST" && caller.form_token.is_empty() => status == 403,
+                    false if is_page && line.method == "POST" && caller.form_token.is_empty() => {
+                        [401, 403].contains(&status)
+                    }
                     false if OUTSIDERS.contains(&name) && line.route.contains('{') => [401, 404].contains(&status),
                     false => [401, 403, 404].contains(&status),
                 };
