@@ -53,8 +53,9 @@ fn an_event_has_who_what_when_and_from_where_and_never_a_secret() {
             root.api.each("admin/audit-events?filter[action]=user.sign", "action"),
             ["user.sign_in_failed", "user.sign_in"]
         );
+        workspace.set("zone", "plain-east");
         let everything = root.api.get("admin/audit-events/export?format=json").body;
-        assert_has(&everything, "canary-south");
+        assert_has(&everything, "plain-east");
         assert_lacks(&everything, "secret-");
     });
 }

@@ -146,7 +146,7 @@ fn what_someone_set_going_with_a_shared_token_stops_when_they_leave() {
         let leaving = site.member("leaving", &[&owners]);
         let token = leaving.api.team_token(&owners);
         let invitation = token.invite("back@example.com", &[&owners]).ok();
-        let run = workspace.seen_by(&token).upload(&workload("hello")).apply().reaches("confirmed");
+        workspace.seen_by(&token).upload(&workload("hello")).apply().reaches("confirmed");
         let announced = token.post(&workspace.path("/configuration-versions"), json!({})).ok();
         site.api.delete(&format!("organization-memberships/{}", leaving.membership)).ok();
 
@@ -154,6 +154,7 @@ fn what_someone_set_going_with_a_shared_token_stops_when_they_leave() {
         join(&site, &link, "back").is_refused(409, GONE);
         let upload = site.api.client.put(text(&announced["data"]["attributes"]["upload-url"]));
         assert_eq!(api::send(upload.body(workload("hello").archive())).status, 404);
+        let run = workspace.last_run();
         run.act("approve").ok();
         assert_has(&run.reaches("canceled").reason(), "leaving asked for the apply, and may no longer");
         assert_eq!(workspace.state(), Value::Null);

@@ -1,5 +1,7 @@
 //! One run at a time in a workspace, in order.
 
+use std::io::{BufRead, BufReader};
+
 use crate::support::*;
 
 #[test]
@@ -114,5 +116,21 @@ fn a_worker_takes_applies_then_plans_then_plans_that_cannot_be_applied() {
         assert_eq!(statuses(), ["plan_queued", "applied", "plan_queued"]);
         one_job();
         assert_eq!(statuses(), ["plan_queued", "applied", "planned"]);
+    });
+}
+
+#[test]
+fn more_live_pages_than_database_connections_all_follow_a_log_to_its_end() {
+    story_per_database(|setup| {
+        let site = Site::start(setup, &[]);
+        let (workspace, pages) = (site.workspace("app"), site.pages());
+        let run = workspace.upload(&files::provisioning("seq 2000; echo the-$((6*7))nd")).run().reaches("planned");
+        let open = |_| pages.request("GET", &format!("{}/events", run.page)).send().unwrap();
+        let streams: Vec<_> = (0..24).map(open).collect();
+        run.act("apply").ok();
+        for stream in streams {
+            assert!(BufReader::new(stream).lines().any(|line| line.unwrap().contains("the-42nd")));
+        }
+        assert_lacks(&std::fs::read_to_string(site.path("0.log")).unwrap(), "ERROR");
     });
 }

@@ -9,6 +9,7 @@ use futures_util::{Stream, StreamExt, stream};
 use terrace_server::access::{Action, Permit};
 use terrace_server::accounts::sign_in;
 use terrace_server::platform::Subscription;
+use tokio_util::task::AbortOnDropHandle;
 
 use crate::request::Visitor;
 
@@ -43,6 +44,25 @@ fn heartbeat() -> impl Stream<Item = Bytes> {
 
 fn changed() -> Bytes {
     event("changed", &true.into())
+}
+
+/// For events that come from queries. A stream that is merged with others can be left unpolled halfway through one,
+/// and would then keep its database connection, so it gets a task of its own.
+pub fn detached<T: 'static>(events: impl Stream<Item = T> + 'static) -> impl Stream<Item = T> {
+    let (sender, mut receiver) = tokio::sync::mpsc::channel(1);
+    let task = tokio::task::spawn_local(async move {
+        let mut events = std::pin::pin!(events);
+        while let Some(event) = events.next().await
+            && sender.send(event).await.is_ok()
+        {}
+    });
+    let task = AbortOnDropHandle::new(task);
+    async_stream::stream! {
+        let _task = task;
+        while let Some(event) = receiver.recv().await {
+            yield event;
+        }
+    }
 }
 
 /// Sends the events until the visitor signs out or loses the permit, or the server stops.

@@ -89,7 +89,8 @@ impl Panel {
     fn candidates(&self) -> impl Iterator<Item = &Team> {
         let has_own =
             |team: &Team| self.ways.iter().flatten().any(|way| self.is_own(way) && way.team.as_ref() == Some(team));
-        self.teams.iter().filter(move |team| self.editing.as_ref().map_or(!has_own(team), |row| row.team_id == team.id))
+        let others = self.teams.iter().filter(|team| team.name != "owners");
+        others.filter(move |team| self.editing.as_ref().map_or(!has_own(team), |row| row.team_id == team.id))
     }
 
     fn rights(&self) -> Rights {

@@ -28,7 +28,8 @@ struct Offsets {
 #[get("/app/{organization}/workspaces/{workspace}/runs/{id}/events")]
 pub async fn events(here: Here, item: Path<Item<RunId>>, offsets: Query<Offsets>) -> Reply {
     let permit = here.child(item.id).await?;
-    let lines = |phase, offset| follow(here.visitor.app.clone(), Log::of(&permit, phase), phase, offset);
+    let lines =
+        |phase, offset| live::detached(follow(here.visitor.app.clone(), Log::of(&permit, phase), phase, offset));
     let logs = stream::select(lines(Phase::Plan, offsets.plan), lines(Phase::Apply, offsets.apply));
     let changes = live::changes(workspaces::watch(here.app(), &here.permit)).map(Ok);
     // After an error the browser connects again, with the offsets that it has reached.
