@@ -198,6 +198,8 @@ CREATE TABLE workspaces (
     CHECK (locked_by_user_id IS NULL OR locked_by_run_id IS NULL)
 );
 CREATE UNIQUE INDEX workspaces_by_name ON workspaces (organization_id, lower(name));
+-- A page of what a member sees is found in this index alone.
+CREATE INDEX workspaces_in_order ON workspaces (organization_id, lower(name), project_id, id, name);
 CREATE INDEX workspaces_by_repository ON workspaces (repository_id);
 CREATE INDEX workspaces_by_project ON workspaces (project_id, id);
 CREATE INDEX workspaces_in_trouble ON workspaces (organization_id) WHERE held OR checkout_error IS NOT NULL;

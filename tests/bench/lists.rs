@@ -28,6 +28,10 @@ pub fn workspaces(postgres: bool) {
     }
     let member = site.member("member", &teams.iter().map(String::as_str).collect::<Vec<_>>());
     let owner = site.member("owner", &[&site.owners()]);
+    if postgres {
+        // As autovacuum would within a minute.
+        site.sql("VACUUM ANALYZE");
+    }
     let total =
         |who: &Person| who.api.get("organizations/acme/workspaces").ok()["meta"]["pagination"]["total-count"].take();
     assert_eq!((total(&owner), total(&member)), (json!(WORKSPACES), json!(3_500)));

@@ -116,9 +116,9 @@ fn idle(postgres: bool) {
     for n in 0..20 {
         pages.read(&workspace.set("name", &n.to_string()).apply().reaches("applied").page);
     }
-    let used = memory(site.server(), "VmRSS").unwrap();
+    let [used, own] = ["VmRSS", "RssAnon"].map(|field| memory(site.server(), field).unwrap());
     println!(
-        "idle, {}: {fresh:.1} MB resident after the start, {used:.1} MB after a sign-in and 20 applies",
+        "idle, {}: {fresh:.1} MB resident after the start, {used:.1} MB after a sign-in and 20 applies, of which {own:.1} MB is no file's",
         database(postgres)
     );
 }

@@ -1,7 +1,7 @@
 //! Finding workspaces.
 
 use sea_orm::sea_query::{Expr, NullOrdering};
-use sea_orm::{ColumnTrait, QueryFilter, QueryOrder, QueryTrait, Select};
+use sea_orm::{ColumnTrait, EntityTrait, PaginatorTrait, QueryFilter, QueryOrder, QuerySelect, QueryTrait, Select};
 use terrace_model::id::{ProjectId, WorkspaceId};
 
 use super::{Column, Entity, Workspace, seen};
@@ -42,6 +42,18 @@ fn of_current_run(column: &str) -> Expr {
     Expr::cust(format!("(SELECT runs.{column} FROM runs WHERE runs.id = coalesce(active_run_id, latest_run_id))"))
 }
 
+impl Order {
+    fn sort(self, all: Select<Entity>) -> Select<Entity> {
+        let by_run = |order| all.clone().order_by_with_nulls(of_current_run("created_at"), order, NullOrdering::Last);
+        match self {
+            Self::Name => all.order_by_asc(lower(Column::Name)),
+            Self::NameDescending => all.order_by_desc(lower(Column::Name)),
+            Self::OldestRun => by_run(sea_orm::Order::Asc).order_by_asc(lower(Column::Name)),
+            Self::NewestRun => by_run(sea_orm::Order::Desc).order_by_asc(lower(Column::Name)),
+        }
+    }
+}
+
 impl Filter {
     fn narrow(&self, select: Select<Entity>) -> Select<Entity> {
         let select = select
@@ -59,15 +71,16 @@ impl Filter {
 }
 
 pub async fn list(app: &App, permit: &Permit<Browse>, filter: &Filter, page: PageRequest) -> Result<Page<Workspace>> {
-    let found = filter.narrow(seen(permit));
-    let by_run = |order| found.clone().order_by_with_nulls(of_current_run("created_at"), order, NullOrdering::Last);
-    let ordered = match filter.order {
-        Order::Name => found.order_by_asc(lower(Column::Name)),
-        Order::NameDescending => found.order_by_desc(lower(Column::Name)),
-        Order::OldestRun => by_run(sea_orm::Order::Asc).order_by_asc(lower(Column::Name)),
-        Order::NewestRun => by_run(sea_orm::Order::Desc).order_by_asc(lower(Column::Name)),
+    let (db, found) = (app.db.reader(), filter.order.sort(filter.narrow(seen(permit))));
+    let ids = found.select_only().column(Column::Id).offset(page.offset()).limit(page.size).into_query();
+    let rows = filter.order.sort(Entity::find().filter(Column::Id.in_subquery(ids)));
+    // A member's teams imply the organization, and naming it would make SQLite read all of its workspaces.
+    let counted = match permit.clearance().workspaces() {
+        all if all.is_empty() => seen(permit),
+        some => Entity::find().filter(some),
     };
-    page.fetch(app.db.reader(), ordered).await
+    let (items, total) = tokio::try_join!(rows.all(db), filter.narrow(counted).count(db))?;
+    Ok(Page { items, request: page, total })
 }
 
 /// Those that the actor may see, by name.

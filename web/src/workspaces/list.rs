@@ -55,15 +55,12 @@ pub async fn show(member: Member, Query(search): Query<Search>, paging: Query<Pa
     let filter =
         Filter { search: search.q.clone(), project: search.project, tags: Vec::from_iter(wanted), ..Filter::default() };
     let found = workspaces::list(app, &permit, &filter, paging.of(25)).await?;
-    let (mut runs, remotes, tags, projects) = tokio::try_join!(
+    let (mut runs, remotes, tags, projects, powers) = tokio::try_join!(
         runs::current_in(app, &permit, &found.items),
         repositories::of(app, &permit, &found.items),
         Tags::of_workspaces(app, &permit, &found.items),
-        projects::seen_by_ids(
-            app,
-            &permit,
-            found.items.iter().map(|workspace| workspace.project_id).chain(search.project)
-        ),
+        projects::by_ids(app, &permit, found.items.iter().map(|workspace| workspace.project_id)),
+        permit.powers_in_projects(app),
     )?;
     let row = |workspace: Workspace| Row {
         project: projects.get(&workspace.project_id).map(|project| project.name.clone()).unwrap_or_default(),
@@ -77,10 +74,13 @@ pub async fn show(member: Member, Query(search): Query<Search>, paging: Query<Pa
         frame: member.frame("workspaces", "Workspaces"),
         path: member.path(""),
         pager: Pager::new(&found, &[("q", &search.q), ("tag", &search.tag), ("project", &project_id)]),
-        project: search.project.and_then(|id| projects.get(&id)).cloned(),
+        project: match search.project {
+            Some(id) => projects::seen_by_ids(app, &permit, [id]).await?.remove(&id),
+            None => None,
+        },
         search,
         rows: found.items.into_iter().map(row).collect(),
-        may_create: permit.powers_in_projects(app).await?.anywhere::<CreateWorkspace>(),
+        may_create: powers.anywhere::<CreateWorkspace>(),
     })
 }
 
