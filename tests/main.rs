@@ -45,5 +45,13 @@ mod stories {
     mod teams;
     mod upkeep;
     mod variable_sets;
+    mod vcs {
+        mod connections;
+        mod faults;
+        mod merge;
+        mod payloads;
+        mod pulls;
+        mod triggers;
+    }
     mod workloads;
 }

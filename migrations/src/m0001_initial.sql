@@ -143,12 +143,47 @@ CREATE TABLE ssh_keys (
     UNIQUE (organization_id, name)
 );
 
+CREATE TABLE vcs_connections (
+    id TEXT PRIMARY KEY,
+    organization_id TEXT NOT NULL REFERENCES organizations,
+    name TEXT NOT NULL,
+    service TEXT NOT NULL,
+    http_url TEXT NOT NULL,
+    api_url TEXT NOT NULL,
+    method TEXT NOT NULL,
+    key TEXT NOT NULL,
+    sealed_secret BYTEA,
+    sealed_grant BYTEA,
+    username TEXT NOT NULL,
+    installation TEXT NOT NULL,
+    account TEXT NOT NULL,
+    sealed_hook_secret BYTEA NOT NULL,
+    base_url TEXT NOT NULL,
+    problem TEXT,
+    granted_at TIMESTAMPTZ,
+    refreshing_until TIMESTAMPTZ,
+    paused_until TIMESTAMPTZ,
+    created_at TIMESTAMPTZ NOT NULL
+);
+CREATE INDEX vcs_connections_by_organization ON vcs_connections (organization_id);
+
 CREATE TABLE repositories (
     id TEXT PRIMARY KEY,
     organization_id TEXT NOT NULL REFERENCES organizations,
     url TEXT NOT NULL,
     sealed_credential BYTEA NOT NULL,
-    polled_at TIMESTAMPTZ NOT NULL
+    connection_id TEXT REFERENCES vcs_connections,
+    external_id TEXT NOT NULL,
+    name TEXT NOT NULL,
+    default_branch TEXT NOT NULL,
+    hook_id TEXT,
+    hook_problem TEXT,
+    tags JSONB NOT NULL,
+    polled_at TIMESTAMPTZ NOT NULL,
+    surveyed_at TIMESTAMPTZ NOT NULL,
+    heard_at TIMESTAMPTZ,
+    created_at TIMESTAMPTZ NOT NULL,
+    UNIQUE (connection_id, external_id)
 );
 CREATE INDEX repositories_by_url ON repositories (organization_id, url);
 CREATE INDEX repositories_by_poll ON repositories (polled_at);
@@ -176,6 +211,11 @@ CREATE TABLE workspaces (
     repository_id TEXT REFERENCES repositories,
     branch TEXT NOT NULL,
     submodules BOOLEAN NOT NULL,
+    tag_pattern TEXT NOT NULL,
+    triggers JSONB NOT NULL,
+    plans_pulls BOOLEAN NOT NULL,
+    supersedes BOOLEAN NOT NULL,
+    needed_variables JSONB,
     webhook_id TEXT NOT NULL UNIQUE,
     connected_at TIMESTAMPTZ,
     last_commit TEXT,
@@ -362,6 +402,89 @@ CREATE TABLE run_events (
     at TIMESTAMPTZ NOT NULL
 );
 CREATE INDEX run_events_by_run ON run_events (run_id, id);
+
+CREATE TABLE pull_requests (
+    id TEXT PRIMARY KEY,
+    organization_id TEXT NOT NULL,
+    repository_id TEXT NOT NULL REFERENCES repositories ON DELETE CASCADE,
+    number BIGINT NOT NULL,
+    facts JSONB NOT NULL,
+    state TEXT NOT NULL,
+    merged_as TEXT,
+    version BIGINT NOT NULL,
+    is_due BOOLEAN NOT NULL,
+    tries INTEGER NOT NULL,
+    judged_sha TEXT,
+    behind BIGINT NOT NULL,
+    problem TEXT,
+    told JSONB NOT NULL,
+    updated_at TIMESTAMPTZ NOT NULL,
+    UNIQUE (repository_id, number)
+);
+CREATE INDEX pull_requests_by_state ON pull_requests (repository_id, state, merged_as);
+
+CREATE TABLE pull_plans (
+    pull_id TEXT NOT NULL REFERENCES pull_requests ON DELETE CASCADE,
+    workspace_id TEXT NOT NULL REFERENCES workspaces ON DELETE CASCADE,
+    sha TEXT NOT NULL,
+    is_allowed BOOLEAN NOT NULL,
+    run_id TEXT,
+    merged_run_id TEXT,
+    PRIMARY KEY (pull_id, workspace_id)
+);
+CREATE INDEX pull_plans_by_workspace ON pull_plans (workspace_id);
+
+CREATE TABLE vcs_deliveries (
+    id TEXT PRIMARY KEY,
+    connection_id TEXT NOT NULL REFERENCES vcs_connections ON DELETE CASCADE,
+    key TEXT NOT NULL,
+    repository_id TEXT REFERENCES repositories ON DELETE SET NULL,
+    event TEXT NOT NULL,
+    subject TEXT NOT NULL,
+    pushed TEXT,
+    notice JSONB NOT NULL,
+    sealed_payload BYTEA NOT NULL,
+    received_at TIMESTAMPTZ NOT NULL,
+    redelivered_at TIMESTAMPTZ,
+    UNIQUE (connection_id, key)
+);
+CREATE INDEX vcs_deliveries_by_time ON vcs_deliveries (connection_id, received_at);
+CREATE INDEX vcs_deliveries_by_push ON vcs_deliveries (repository_id, pushed);
+CREATE INDEX vcs_deliveries_by_subject ON vcs_deliveries (repository_id, subject, received_at);
+
+CREATE TABLE vcs_decisions (
+    workspace_id TEXT NOT NULL REFERENCES workspaces ON DELETE CASCADE,
+    subject TEXT NOT NULL,
+    sha TEXT NOT NULL,
+    since TEXT,
+    why TEXT NOT NULL,
+    run_id TEXT,
+    at TIMESTAMPTZ NOT NULL,
+    PRIMARY KEY (workspace_id, subject, sha)
+);
+CREATE INDEX vcs_decisions_by_time ON vcs_decisions (at);
+
+CREATE TABLE vcs_errands (
+    repository_id TEXT NOT NULL REFERENCES repositories ON DELETE CASCADE,
+    kind TEXT NOT NULL,
+    number BIGINT NOT NULL,
+    version BIGINT NOT NULL,
+    due_at TIMESTAMPTZ NOT NULL,
+    leased_until TIMESTAMPTZ NOT NULL,
+    attempts INTEGER NOT NULL,
+    problem TEXT,
+    PRIMARY KEY (repository_id, kind, number)
+);
+CREATE INDEX vcs_errands_by_due ON vcs_errands (due_at);
+
+CREATE TABLE vcs_outlines (
+    id TEXT PRIMARY KEY,
+    repository_id TEXT NOT NULL REFERENCES repositories ON DELETE CASCADE,
+    branch TEXT NOT NULL,
+    outline JSONB,
+    asked_at TIMESTAMPTZ NOT NULL
+);
+CREATE INDEX vcs_outlines_by_repository ON vcs_outlines (repository_id);
 
 CREATE TABLE log_chunks (
     run_id TEXT NOT NULL REFERENCES runs ON DELETE CASCADE,

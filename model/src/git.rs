@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use url::Url;
 
+use crate::id::PullId;
 use crate::secret::{self, Secret};
 use crate::{Invalid, names};
 
@@ -154,16 +155,62 @@ pub fn branch(text: &str) -> Result<String, Invalid> {
     Ok(name.to_owned())
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+/// As much of a commit's id as every service gives.
+pub fn abbreviated(sha: &str) -> &str {
+    sha.get(..12).unwrap_or(sha)
+}
+
+/// As much of it as a person reads.
+pub fn short(sha: &str) -> &str {
+    sha.get(..7).unwrap_or(sha)
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Commit {
     pub sha: String,
+    /// Empty for a tag.
     pub branch: String,
+    pub tag: Option<String>,
     pub summary: String,
     pub author: String,
     pub committed_at: DateTime<Utc>,
-    /// Of the commits since the workspace's last apply.
-    #[serde(default)]
+    /// Its page at the VCS.
+    pub url: Option<String>,
+    #[serde(flatten)]
+    pub unapplied: History,
+    pub proposal: Option<Proposal>,
+}
+
+impl Commit {
+    /// The branch, tag or pull request whose tip it was, in the words of [`crate::forge::Change::subject`].
+    pub fn subject(&self) -> String {
+        match (&self.proposal, &self.tag) {
+            (Some(proposal), _) => format!("pull request {}", proposal.number),
+            (_, Some(tag)) => format!("tag {tag}"),
+            _ => format!("branch {}", self.branch),
+        }
+    }
+}
+
+/// The commits since a workspace's last apply.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct History {
     pub contributors: Vec<Contributor>,
+    /// The newest of them, [`abbreviated`].
+    pub commits: Vec<String>,
+}
+
+/// The pull request whose head a commit is.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Proposal {
+    pub id: PullId,
+    pub number: i64,
+    pub title: String,
+    pub url: String,
+    /// The configuration files that it changes in the workspace.
+    pub files: Vec<String>,
 }
 
 /// An author, a committer or a co-author, as the commit claims.

@@ -20,6 +20,7 @@ pub enum Grant {
     CreateProjects,
     UseSshKeys,
     ManageSshKeys,
+    ManageVcs,
     SeeSecretTeams,
     ManageMembers,
     /// See what a member can reach, and end the membership.

@@ -36,14 +36,19 @@ kinds! {
     BindingId = Binding("tb-"),
     CommentId = Comment("wsc-"),
     ConfigurationId = Configuration("cv-"),
+    ConnectionId = Connection("oc-"),
+    ConnectionTokenId = ConnectionToken("ot-"),
+    DeliveryId = Delivery("dlv-"),
     LeaseId = Lease("lease-"),
     MembershipId = Membership("ou-"),
     ObjectId = Object("blob-"),
     OrganizationId = Organization("org-"),
+    OutlineId = Outline("outl-"),
     OutputId = Output("wsout-"),
     PlanId = Plan("plan-"),
     ProjectId = Project("prj-"),
     ProviderId = Provider("idp-"),
+    PullId = Pull("pr-"),
     RepositoryId = Repository("repo-"),
     ResourceId = Resource("wsr-"),
     RunEventId = RunEvent("re-"),
@@ -88,6 +93,19 @@ impl RunEventId {
 
 impl CommentId {
     pub fn event(self) -> RunEventId {
+        Id(self.0, PhantomData)
+    }
+}
+
+// A connection has one token, which the API shows as a resource of its own.
+impl ConnectionId {
+    pub fn token(self) -> ConnectionTokenId {
+        Id(self.0, PhantomData)
+    }
+}
+
+impl ConnectionTokenId {
+    pub fn connection(self) -> ConnectionId {
         Id(self.0, PhantomData)
     }
 }

@@ -2,25 +2,31 @@
 
 pub mod approval;
 pub mod bulk;
+pub mod checkout;
 pub mod columns;
 pub mod engine;
+pub mod forge;
 pub mod git;
 pub mod grants;
 pub mod hcl;
 pub mod id;
 pub mod lifecycle;
 pub mod limits;
+pub mod lint;
 pub mod log;
 pub mod mask;
 pub mod missing;
+pub mod module;
 pub mod names;
 pub mod outbound;
 pub mod plan;
 pub mod precedence;
+pub mod pull_report;
 pub mod rights;
 pub mod secret;
 pub mod state;
 pub mod tags;
+pub mod triggers;
 pub mod variable;
 pub mod wire;
 

@@ -56,6 +56,11 @@ pub fn paragraph(field: &'static str, text: &str, max_chars: usize) -> Result<St
     Ok(text)
 }
 
+/// For a text that a remote chose, and that is stored and shown.
+pub fn plain(text: &str) -> String {
+    text.chars().map(|c| if c.is_control() { ' ' } else { c }).take(1000).collect::<String>().trim().to_owned()
+}
+
 /// Also drops the byte order mark and zero-width space that copying from a document leaves behind.
 pub fn trim(text: &str) -> &str {
     text.trim_matches(|c: char| c.is_whitespace() || matches!(c, '\u{feff}' | '\u{200b}'))

@@ -32,7 +32,7 @@ impl Right {
             Self::ReadWorkspaces | Self::ReadProjects => (Rights::of(Level::Read).on_project(), &[ReadVariableSets]),
             Self::ManageWorkspaces => (Rights::of(Level::Maintain).on_project(), &[]),
             Self::ManageProjects => (Rights::of(Level::Admin).on_project(), &[CreateProjects]),
-            Self::ManageVcsSettings => (Grants::default(), &[UseSshKeys, ManageSshKeys]),
+            Self::ManageVcsSettings => (Grants::default(), &[UseSshKeys, ManageSshKeys, ManageVcs]),
             Self::ManageMembership => (Grants::default(), &[ManageMembers, ManageMembership]),
             Self::ManageTeams => (Self::ManageMembership.grants(), &[ManageTeams, ManageTokens]),
             Self::ManageOrganizationAccess => (Self::ManageTeams.grants(), &[ManageTeamRights]),

@@ -1,15 +1,13 @@
 //! Version 1 of the protocol between a worker and the server. Every call is safe to repeat.
 
-use std::collections::{BTreeMap, BTreeSet};
-
 use serde::{Deserialize, Serialize};
 
+use crate::checkout::{CheckedOut, CheckoutJob};
 use crate::engine::Engine;
-use crate::git::{Commit, Contributor, Credential, RemoteUrl};
-use crate::id::{RepositoryId, RunId, WorkerId};
+use crate::git::Commit;
+use crate::id::{RunId, WorkerId};
 use crate::lifecycle::Phase;
 use crate::limits::Limits;
-use crate::outbound::OutboundRule;
 use crate::plan::Counts;
 use crate::secret::Secret;
 use crate::text_enum;
@@ -39,6 +37,8 @@ text_enum! {
         RedactedPlan,
         /// The plan's sensitive values, as a JSON list, for masking the apply's log.
         Secrets,
+        /// A [`crate::lint::Lint`], for a pull request's plan.
+        Lint,
         /// The `errored.tfstate` that an engine leaves when it could not save.
         ErroredState,
     }
@@ -71,33 +71,6 @@ pub struct Start {
 pub enum Job {
     Checkout(Box<CheckoutJob>),
     Run(Box<RunJob>),
-}
-
-#[derive(Debug, Serialize, Deserialize)]
-pub struct CheckoutJob {
-    pub repository: RepositoryId,
-    pub url: RemoteUrl,
-    pub credential: Credential,
-    pub wants: Vec<Want>,
-    pub outbound: OutboundRule,
-    pub allow_local: bool,
-    pub limits: Limits,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Source {
-    /// Empty for the default branch.
-    pub branch: String,
-    pub submodules: bool,
-}
-
-#[derive(Debug, Serialize, Deserialize)]
-pub struct Want {
-    pub source: Source,
-    /// If the branch is still at this commit, nothing need be packed.
-    pub known_commit: Option<String>,
-    /// The revisions since which to list the contributors. Empty means the tip's parent.
-    pub baselines: BTreeSet<String>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -181,10 +154,7 @@ pub enum Directive {
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(tag = "outcome", rename_all = "snake_case")]
 pub enum Report {
-    /// A tip that was packed is at `PUT leases/{id}/archives/{its index here}`.
-    CheckedOut {
-        tips: Vec<Tip>,
-    },
+    CheckedOut(CheckedOut),
     Planned {
         engine_version: String,
         has_changes: bool,
@@ -206,21 +176,9 @@ pub enum Report {
     Abandoned,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
-pub struct Tip {
-    pub source: Source,
-    pub found: Found,
-    /// For each baseline that was wanted, if the tip was packed.
-    pub contributors: BTreeMap<String, Vec<Contributor>>,
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Found {
-    Unchanged,
-    Packed(Commit),
-    /// The repository answered, but has no such branch.
-    Missing(String),
-    /// The branch is there, but cannot be fetched or packed.
-    Unusable(String),
+impl RunOptions {
+    /// Whether an apply with them carries out all of a configuration.
+    pub fn is_whole(&self) -> bool {
+        self.targets.is_empty() && !self.refresh_only && !self.destroy
+    }
 }

@@ -18,6 +18,7 @@ pub async fn run(app: &App) {
         tokio::join!(
             deliver_events(app),
             deliver_mail(app),
+            vcs::errands::run(app),
             watch_leases(app),
             every(app.settings.git_poll.min(SECOND), "polling", || vcs::poll::request_due(app)),
             every(5 * SECOND, "deleting blobs", || blobs::delete_released(app)),
@@ -35,7 +36,7 @@ async fn every<F: Future<Output = Result<()>>>(pause: Duration, name: &str, task
     }
 }
 
-fn report(name: &str, outcome: Result<()>) {
+pub(crate) fn report(name: &str, outcome: Result<()>) {
     if let Err(error) = outcome {
         tracing::error!("{name}: {:#}", error.into_cause());
     }
@@ -61,13 +62,16 @@ async fn deliver_mail(app: &App) {
 
 async fn handle(app: &App, event: Event) -> Result<()> {
     match event {
-        Event::RunChanged { run, status }
-            if status.is_final() || matches!(status, Status::Planned | Status::PlannedAndSaved) =>
-        {
-            runs::tidy(app, run).await
+        Event::RunChanged {
+            status: Status::Fetching | Status::PlanQueued | Status::Planning | Status::ApplyQueued,
+            ..
+        } => Ok(()),
+        Event::RunChanged { run, status } => {
+            vcs::pulls::follow(app, run).await?;
+            let rests = status.is_final() || matches!(status, Status::Planned | Status::PlannedAndSaved);
+            if rests { runs::tidy(app, run).await } else { Ok(()) }
         }
         Event::RunSettled { run } => runs::tidy(app, run).await,
-        Event::RunChanged { .. } => Ok(()),
     }
 }
 
@@ -94,5 +98,6 @@ async fn mind_clis(app: &App) -> Result<()> {
 async fn keep_house(app: &App) -> Result<()> {
     app.throttles.forget_idle();
     leases::forget_long_lost(app).await?;
+    vcs::poll::forget_old(app).await?;
     maintenance::retention::enforce(app).await
 }

@@ -43,7 +43,7 @@ pub async fn prepare(app: &App, data_dir: &Path) -> Result<PathBuf> {
         name: Some("web-shop".to_owned()),
         description: Some("A pretend web shop. It needs no provider and no cloud account.".to_owned()),
         queue_all_runs: Some(true),
-        remote: Some(Some(RemoteChanges { url, ..Default::default() })),
+        remote: Some(Some(RemoteChanges { identifier: url, ..Default::default() })),
         ..Default::default()
     };
     workspaces::create(app, permit, workspaces::Origin::Browser, changes).await?;

@@ -30,7 +30,7 @@ pub mod states;
 pub mod tags;
 pub mod teams;
 pub mod variables;
-mod vcs;
+pub mod vcs;
 mod workers;
 pub mod workspaces;
 
@@ -56,6 +56,10 @@ fn api() -> Routes {
         .about("State sharing", workspaces::sharing_api::routes)
         .about("Tags", tags::api::routes)
         .about("SSH keys", ssh_keys::api::routes)
+        .about("VCS connections", vcs::connections::api::routes)
+        .about("VCS connections", vcs::picker_api::routes)
+        .about("Webhook deliveries", vcs::deliveries::api::routes)
+        .about("Pull requests", vcs::pulls::api::routes)
         .about("Variables", variables::api::routes)
         .about("Variable sets", variables::sets::api::routes)
         .about("Configuration versions", configurations::api::routes)
@@ -79,7 +83,7 @@ pub fn routes(config: &mut ServiceConfig) {
     config
         .service(public.wrap(jsonapi::version_headers()).app_data(ids.clone()).default_service(unknown()))
         .service(workers::api::scope().app_data(ids).default_service(unknown()))
-        .service(vcs::webhook::receive)
+        .service((vcs::webhook::from_remote, vcs::webhook::from_service))
         .configure(discovery::routes)
         .configure(health::routes);
 }

@@ -7,6 +7,7 @@
 mod support;
 
 mod lists;
+mod monorepo;
 mod remote;
 
 use std::time::{Duration, Instant};
@@ -25,6 +26,7 @@ fn main() {
         ("cli", remote::commands),
         ("state", remote::large_state),
         ("lists", lists::workspaces),
+        ("monorepo", monorepo::push),
         ("idle", idle),
         ("backup", backup),
     ] {

@@ -211,7 +211,7 @@ fn judge(workspaces: &[Workspace], ledger: &Ledger, released: &BTreeSet<String>)
     }
     assert!(ledger.acknowledged.is_subset(&stored), "lost: {:?}", ledger.acknowledged.difference(&stored));
     assert!(
-        endings["applied"] * 3 > endings.values().sum() && ledger.acknowledged.len() >= endings["applied"],
+        endings["applied"] * 3 > endings.values().sum::<usize>() && ledger.acknowledged.len() >= endings["applied"],
         "{endings:?}"
     );
     let entries: usize = ledger.applies.values().map(Vec::len).sum();

@@ -179,11 +179,12 @@ fn call(site: &Site, at: &Addresses, line: &Line, includes: &[String], caller: &
             let relationships: Value =
                 related.into_iter().map(|(name, id)| (name, json!({"data": {"id": id}}))).collect();
             request.json(
-                &json!({"data": {"attributes": {"name": "new", "access": "read"}, "relationships": relationships}}),
+                &json!({"data": {"attributes": {"name": "new", "access": "read", "commit-sha": at.commit}, "relationships": relationships}}),
             )
         }
         false => {
-            let usual = [("csrf", &caller.form_token), ("project", &at.project), ("team", &at.team)];
+            let usual =
+                [("csrf", &caller.form_token), ("project", &at.project), ("team", &at.team), ("sha", &at.commit)];
             let own = line.fields.iter().map(|(name, value)| (name.as_str(), value));
             request.form(
                 &usual
@@ -203,7 +204,7 @@ fn call(site: &Site, at: &Addresses, line: &Line, includes: &[String], caller: &
 #[test]
 fn every_route_lets_in_exactly_those_whom_the_table_names() {
     story_per_database(|setup| {
-        let mut site = Site::start(setup, &[]);
+        let mut site = Site::start(setup, addresses::FLAGS);
         let (at, (groups, lines), routes) = (Addresses::make(&site), table(), routes(&site));
         let listed: BTreeSet<_> = lines.iter().map(|line| (line.method.clone(), line.route.clone())).collect();
         let served: BTreeSet<_> = routes.keys().cloned().collect();

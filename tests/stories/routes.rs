@@ -25,7 +25,7 @@ fn properties(document: &Value, schema: &Value) -> Vec<String> {
 #[test]
 fn bad_input_is_named_and_never_a_server_error() {
     story_per_database(|setup| {
-        let site = Site::start(setup, &[]);
+        let site = Site::start(setup, addresses::FLAGS);
         let (addresses, document) = (Addresses::make(&site), site.api.get("openapi.json").ok());
         let address = |route: &str| addresses.fill(route);
         let workspace = json!({"data": {"id": site.existing("private").id}});

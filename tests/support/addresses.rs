@@ -1,15 +1,23 @@
 //! One of everything in `acme`, so that any route can be given a real address.
 
+use super::host::Host;
+use super::stand_in::{Brand, StandIn};
 use super::*;
 
 /// The value of a variable, and of an output, in the workspace.
 pub const VALUE: &str = "value-canary";
+
+/// What its site needs.
+pub const FLAGS: &[&str] = &["--outbound-allow", "127.0.0.1", "--git-poll", "1h"];
 
 pub struct Addresses {
     pub workspace: Workspace,
     pub project: String,
     pub team: String,
     pub run: String,
+    /// A fork's, which waits to be allowed.
+    pub commit: String,
+    _host: StandIn,
     /// By what stands before `/{id}`.
     ids: Vec<(&'static str, String)>,
 }
@@ -40,7 +48,12 @@ impl Addresses {
         let give = |place: &str| text(&api.give(&team, place, json!({"access": "read"})).ok()["data"]["id"]);
         let provider =
             json!({"name": "forge", "kind": "github", "url": site.url, "client-id": "id", "client-secret": "secret"});
+        let (host, [connection, delivery, pull]) = connect(site, &workspace);
         let ids = vec![
+            ("oauth-tokens", connection.replacen("oc", "ot", 1)),
+            ("oauth-clients vcs", connection),
+            ("vcs-deliveries deliveries", delivery),
+            ("pull-requests pulls", pull),
             (
                 "relationships/vars {set}/variables",
                 api.create(&format!("varsets/{set}/relationships/vars"), json!({"key": "k", "category": "env"})),
@@ -70,7 +83,7 @@ impl Addresses {
             ("{team-token}", api.create(&format!("teams/{team}/authentication-token"), json!({}))),
             ("{set}", set),
         ];
-        Self { workspace, project, team, run, ids }
+        Self { workspace, project, team, run, commit: host.repository().git(&["rev-parse", "HEAD"]), _host: host, ids }
     }
 
     pub fn fill(&self, route: &str) -> String {
@@ -105,4 +118,21 @@ impl Addresses {
             _ => path + "?filter[organization][name]=acme&filter[workspace][name]=private",
         }
     }
+}
+
+/// Returns the ids of the connection, of a push's delivery and of a pull request.
+fn connect(site: &Site, workspace: &Workspace) -> (StandIn, [String; 3]) {
+    let host = StandIn::start(Brand::Github);
+    let connection = site.api.create("organizations/acme/oauth-clients", host.credential());
+    let is_at_rest = || site.sql("SELECT kind FROM jobs UNION ALL SELECT kind FROM vcs_errands").is_empty();
+    host.repository().push_old(&workload("hello"));
+    workspace
+        .update(json!({"vcs-repo": {"identifier": host.name(), "oauth-token-id": connection.replacen("oc", "ot", 1)}}));
+    wait_until("the webhook and the first checkout", is_at_rest);
+    host.notice();
+    host.push_to_fork();
+    wait_until("the pull request", is_at_rest);
+    let found = ["id FROM vcs_deliveries WHERE pushed IS NOT NULL", "pull_id FROM pull_plans"];
+    let [delivery, pull] = found.map(|what| site.sql(&format!("SELECT {what}")).concat());
+    (host, [connection, delivery, pull])
 }

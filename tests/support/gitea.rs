@@ -31,6 +31,7 @@ impl Gitea {
              START_SSH_SERVER = true\nBUILTIN_SSH_SERVER_USER = git\nSSH_LISTEN_HOST = 127.0.0.1\nSSH_PORT = {ssh_port}\n\
              SSH_SERVER_HOST_KEYS = {root}/host_key\n\
              [database]\nDB_TYPE = sqlite3\n[security]\nINSTALL_LOCK = true\n[oauth2]\nJWT_SIGNING_PRIVATE_KEY_FILE = {root}/jwt.pem\n\
+             INVALIDATE_REFRESH_TOKENS = true\nACCESS_TOKEN_EXPIRATION_TIME = 40\n[webhook]\nALLOWED_HOST_LIST = loopback\n\
              [cron.update_checker]\nENABLED = false\n[indexer]\nISSUE_INDEXER_TYPE = db\n"
         );
         let pair = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();

@@ -65,6 +65,12 @@ impl Gate {
         std::io::Write::write_all(&mut waiting, b"open").unwrap();
     }
 
+    /// For however many plans are waiting, even none, and all later ones.
+    pub fn release_all(&self) {
+        let _ends_their_reads = std::fs::OpenOptions::new().read(true).write(true).open(self.pipe()).unwrap();
+        self.open();
+    }
+
     fn pipe(&self) -> PathBuf {
         self.0.path().join("gate")
     }

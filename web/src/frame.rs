@@ -6,6 +6,8 @@ use terrace_server::access::Powers;
 use terrace_server::access::actions::*;
 use terrace_server::accounts::sign_in;
 use terrace_server::projects::Project;
+use terrace_server::repositories::{self, Remote};
+use terrace_server::variables::effective;
 use terrace_server::workspaces::Workspace;
 use terrace_server::{locks, projects};
 
@@ -29,6 +31,9 @@ pub struct Header {
     pub workspace: Workspace,
     pub project: Project,
     pub mode: ExecutionMode,
+    pub remote: Option<Remote>,
+    /// The variables that the configuration needs and nothing gives.
+    pub lacking: Vec<String>,
     pub path: String,
     pub tab: &'static str,
     /// The person who holds the lock.
@@ -57,6 +62,7 @@ impl Frame {
             (true, "variable-sets", "Variable sets"),
             (true, "teams", "Teams"),
             (true, "members", "Members"),
+            (self.powers.may::<CreateConnection>(), "vcs", "VCS"),
             (self.powers.may::<ListSshKeys>(), "ssh-keys", "SSH keys"),
             (self.powers.may::<ReadAudit>(), "audit", "Audit trail"),
             (self.powers.may::<UpdateOrganization>(), "settings", "Settings"),
@@ -74,6 +80,7 @@ impl Header {
         let tabs = [
             (true, "", "Overview"),
             (true, "/runs", "Runs"),
+            (self.remote.is_some(), "/commits", "Commits"),
             (self.may_read_states(), "/states", "States"),
             (self.powers.may::<ListVariables>(), "/variables", "Variables"),
             (true, "/cli", "CLI"),
@@ -93,6 +100,12 @@ impl Header {
 
     pub fn may_force_delete(&self) -> bool {
         self.powers.may::<ForceDeleteWorkspace>()
+    }
+
+    /// What is wrong with the connection explains whatever is wrong with the checkouts.
+    pub fn vcs_problem(&self) -> Option<&String> {
+        let connection = self.remote.as_ref().and_then(|remote| remote.connection.as_ref());
+        connection.and_then(|connection| connection.problem.as_ref()).or(self.workspace.checkout_error.as_ref())
     }
 
     pub fn rule(&self) -> &Rule {
@@ -132,6 +145,11 @@ impl Here {
         let header = Header {
             project,
             mode,
+            remote: repositories::of(self.app(), permit, std::slice::from_ref(workspace)).await?.into_values().next(),
+            lacking: match permit.also() {
+                Ok(permit) if mode == ExecutionMode::Remote => effective::lacking(self.app(), &permit).await?,
+                _ => Vec::new(),
+            },
             workspace: workspace.clone(),
             path: self.path(),
             tab,

@@ -19,6 +19,7 @@ mod ssh_keys;
 mod states;
 mod teams;
 mod variables;
+mod vcs;
 mod view;
 mod workspaces;
 
@@ -50,5 +51,6 @@ pub fn routes(config: &mut ServiceConfig) {
         .configure(variables::routes)
         .configure(states::routes)
         .configure(runs::routes)
+        .configure(vcs::routes)
         .default_service(web::to(async || Err::<String, _>(Failure::from(Error::NotFound))));
 }

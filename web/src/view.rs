@@ -4,6 +4,8 @@ use serde::Deserialize;
 use serde_json::Value;
 use terrace_model::approval::{self, Rule};
 use terrace_model::engine::ExecutionMode;
+use terrace_model::forge::PullState;
+pub use terrace_model::git::short;
 use terrace_model::lifecycle::{PhaseStatus, Status};
 use terrace_model::plan::Action;
 use terrace_model::precedence::{Reach, Source, Standing};
@@ -66,6 +68,7 @@ pub fn run_title(run: &Run) -> &str {
         Origin::Api => "Started through the API",
         Origin::Browser => "Started in the browser",
         Origin::Push => "Started by a push",
+        Origin::PullRequest => "Started by a pull request",
         Origin::Upload => "Started by an upload",
         Origin::Cloud | Origin::Remote => "Started on the command line",
     })
@@ -75,7 +78,8 @@ pub fn run_title(run: &Run) -> &str {
 pub fn run_traits(run: &Run) -> Vec<&'static str> {
     let options = &run.options;
     let traits = [
-        (run.plan_only, "Plan only"),
+        (run.origin == Origin::PullRequest, "Pull request"),
+        (run.plan_only && run.origin != Origin::PullRequest, "Plan only"),
         (run.save_plan, "Saved plan"),
         (options.destroy, "Destroy"),
         (options.refresh_only, "Refresh only"),
@@ -149,8 +153,13 @@ pub fn rule(rule: &Rule) -> String {
     }
 }
 
-pub fn short(sha: &str) -> &str {
-    sha.get(..7).unwrap_or(sha)
+pub fn pull_badge(state: &PullState) -> Badge {
+    let (tone, label) = match state {
+        PullState::Open => ("waiting", "Open"),
+        PullState::Merged => ("success", "Merged"),
+        PullState::Closed => ("muted", "Closed"),
+    };
+    Badge { tone, label }
 }
 
 pub fn size(bytes: &i64) -> String {

@@ -1,9 +1,11 @@
 //! A plan as reviewers see it: what changes, with every secret already removed.
 
+mod compare;
 mod diff;
 mod document;
 mod redacted;
 
+pub use compare::{Comparison, Difference};
 pub use document::PlanDocument;
 pub use redacted::redacted;
 use serde::{Deserialize, Serialize};

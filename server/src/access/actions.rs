@@ -73,6 +73,17 @@ actions! {
     UpdateSshKey: SshKey, ManageSshKeys, "ssh_key.update";
     DeleteSshKey: SshKey, ManageSshKeys, "ssh_key.delete";
 
+    CreateConnection: Organization, ManageVcs, "vcs_connection.create";
+    ReadConnection: Connection, Browse, "vcs_connection.read";
+    UpdateConnection: Connection, ManageVcs, "vcs_connection.update";
+    DeleteConnection: Connection, ManageVcs, "vcs_connection.delete";
+    InspectConnection: Connection, ManageVcs, "vcs_connection.inspect";
+    ReadDelivery: Delivery, ManageVcs, "vcs_delivery.read";
+    Redeliver: Delivery, ManageVcs, "vcs_delivery.redeliver";
+    // Its plans decide who sees it.
+    ReadPull: Pull, Browse, "pull_request.read", hidden;
+    AllowPull: Workspace, Apply, "pull_request.allow";
+
     ListProjectVariableSets: Project, ReadVariableSets, "variable_set.list";
     CreateVariableSet: Organization, ManageVariableSets, "variable_set.create";
     CreateProjectVariableSet: Project, ManageVariableSets, "variable_set.create";

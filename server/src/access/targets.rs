@@ -8,7 +8,7 @@ use crate::organizations::{self, Organization};
 use crate::platform::db::Require;
 use crate::{
     App, Error, Result, accounts, configurations, members, projects, runs, ssh_keys, states, tags, teams, variables,
-    workspaces,
+    vcs, workspaces,
 };
 
 pub trait Target: Kind {
@@ -147,6 +147,9 @@ macro_rules! children {
 
 children! {
     SshKey in Organization: ssh_keys::entity, OrganizationId;
+    Connection in Organization: vcs::connections::entity, OrganizationId;
+    Delivery in Connection: vcs::deliveries::entity, ConnectionId;
+    Pull in Organization: vcs::pulls::entity, OrganizationId;
     Configuration in Workspace: configurations::entity, WorkspaceId;
     Run in Workspace: runs::entity, WorkspaceId;
     State in Workspace: states::entity, WorkspaceId;

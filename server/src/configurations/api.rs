@@ -57,6 +57,12 @@ shape! {
         commit_sha: String = commit.sha,
         branch: String = commit.branch,
         commit_message: String = commit.summary,
+        commit_url: Option<String> = commit.url,
+        tag: Option<String> = commit.tag,
+        is_pull_request: bool = commit.proposal.is_some(),
+        pull_request_number: Option<i64> = commit.proposal.as_ref().map(|pull| pull.number),
+        pull_request_title: Option<String> = commit.proposal.as_ref().map(|pull| pull.title.clone()),
+        pull_request_url: Option<String> = commit.proposal.as_ref().map(|pull| pull.url.clone()),
     }
 }
 

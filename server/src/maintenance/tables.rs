@@ -24,6 +24,7 @@ pub async fn visit_all(visitor: &mut impl Visitor) -> anyhow::Result<()> {
     visitor.visit::<teams::roster::entity::Entity>().await?;
     visitor.visit::<projects::entity::Entity>().await?;
     visitor.visit::<ssh_keys::entity::Entity>().await?;
+    visitor.visit::<vcs::connections::entity::Entity>().await?;
     visitor.visit::<repositories::entity::Entity>().await?;
     visitor.visit::<workspaces::entity::Entity>().await?;
     visitor.visit::<workspaces::sharing::entity::Entity>().await?;
@@ -36,6 +37,12 @@ pub async fn visit_all(visitor: &mut impl Visitor) -> anyhow::Result<()> {
     visitor.visit::<runs::entity::Entity>().await?;
     visitor.visit::<runs::timeline::entity::Entity>().await?;
     visitor.visit::<runs::approvals::entity::Entity>().await?;
+    visitor.visit::<vcs::pulls::entity::Entity>().await?;
+    visitor.visit::<vcs::pulls::plans::entity::Entity>().await?;
+    visitor.visit::<vcs::deliveries::entity::Entity>().await?;
+    visitor.visit::<vcs::decisions::entity::Entity>().await?;
+    visitor.visit::<vcs::errands::entity::Entity>().await?;
+    visitor.visit::<vcs::outlines::entity::Entity>().await?;
     visitor.visit::<logs::entity::Entity>().await?;
     visitor.visit::<states::entity::Entity>().await?;
     visitor.visit::<states::output::Entity>().await?;

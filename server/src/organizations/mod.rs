@@ -24,7 +24,7 @@ use crate::teams::{Team, roster};
 use crate::{App, Error, Result, accounts, audit, members, runs};
 
 /// These follow `/app/` in the address of a page.
-const RESERVED_NAMES: &[&str] = &["admin", "organizations", "runs", "settings"];
+const RESERVED_NAMES: &[&str] = &["admin", "organizations", "pulls", "runs", "settings"];
 
 /// `None` keeps a setting as it is.
 #[derive(Default, Deserialize, JsonSchema)]

@@ -12,6 +12,7 @@ pub enum Topic {
     Jobs,
     Outbox,
     Mail,
+    Errands,
     /// Someone may have lost access to something.
     Access,
     Organization(OrganizationId),

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use anyhow::{Context, bail};
 use chrono::{DateTime, SubsecRound, Utc};
-use sea_orm::sea_query::{Expr, ExprTrait, Func, LikeExpr, LockType};
+use sea_orm::sea_query::{Expr, ExprTrait, Func, LikeExpr, LockType, OnConflict};
 use sea_orm::sqlx::sqlite::{SqliteJournalMode, SqliteSynchronous};
 use sea_orm::*;
 use terrace_migrations::{Migrator, MigratorTrait};
@@ -34,6 +34,7 @@ macro_rules! plain_entity {
     };
 }
 
+#[derive(Clone)]
 pub struct Db {
     readers: DatabaseConnection,
     writer: DatabaseConnection,
@@ -108,7 +109,7 @@ pub fn migration_names() -> Vec<String> {
     Migrator::migrations().iter().map(|migration| migration.name().to_owned()).collect()
 }
 
-/// A transaction. Take row locks in this order: workspace, repository, job.
+/// A transaction. Take row locks in this order: workspace, repository, job, pull request, errand.
 pub struct Tx {
     inner: DatabaseTransaction,
     bus: Bus,
@@ -148,6 +149,23 @@ impl Tx {
 
     pub async fn insert<M: Row>(&self, row: &M) -> Result<()> {
         M::Entity::insert(row.clone().into_active_model()).exec_without_returning(self.db()).await?;
+        Ok(())
+    }
+
+    /// Says whether it was new.
+    pub async fn insert_if_new<M: Row>(&self, row: &M) -> Result<bool> {
+        let insert = M::Entity::insert(row.clone().into_active_model());
+        Ok(insert.on_conflict(OnConflict::new().do_nothing().to_owned()).exec_without_returning(self.db()).await? > 0)
+    }
+
+    /// Each takes the place of any row with the same primary key.
+    pub async fn put<M: Row>(&self, rows: &[M]) -> Result<()> {
+        let keys = <M::Entity as EntityTrait>::PrimaryKey::iter().map(PrimaryKeyToColumn::into_column);
+        let replace = OnConflict::columns(keys).update_columns(<M::Entity as EntityTrait>::Column::iter()).to_owned();
+        for some in rows.chunks(500) {
+            let insert = M::Entity::insert_many(some.iter().map(|row| row.clone().into_active_model()));
+            insert.on_conflict(replace.clone()).exec_without_returning(self.db()).await?;
+        }
         Ok(())
     }
 

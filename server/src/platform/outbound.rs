@@ -7,7 +7,7 @@ use futures_util::TryStreamExt;
 use oauth2::{HttpRequest, HttpResponse};
 use terrace_model::outbound::OutboundRule;
 
-const LARGEST_ANSWER: usize = 2 * 1024 * 1024;
+const LARGEST_ANSWER: usize = 16_000_000;
 
 #[derive(Debug, thiserror::Error)]
 #[error("{0:#}")]
@@ -31,7 +31,7 @@ async fn exchange(rule: &OutboundRule, request: HttpRequest) -> anyhow::Result<H
     while let Some(piece) = pieces.try_next().await? {
         answer.body_mut().extend_from_slice(&piece);
         if answer.body().len() > LARGEST_ANSWER {
-            bail!("the answer of {host} is over the limit of 2 MB");
+            bail!("the answer of {host} is over the limit of 16 MB");
         }
     }
     Ok(answer)

@@ -19,6 +19,7 @@ use crate::accounts::{self, emails};
 use crate::logs::Log;
 use crate::platform::Json;
 use crate::platform::db::{Require, now};
+use crate::vcs::deliveries;
 use crate::workspaces::{self, Workspace};
 use crate::{App, Error, Result, approval_rules, audit, configurations, members, organizations};
 
@@ -205,7 +206,11 @@ impl Queue<'_> {
     pub(crate) async fn open_review(&mut self, run: &mut Run) -> Result<()> {
         let source = configurations::entity::Entity::find_by_id(run.configuration_id).require(self.tx.db()).await?;
         run.review.authors.extend(source.sponsor_id);
-        run.review.contributors = source.git.map(|commit| commit.0.contributors).unwrap_or_default();
+        let unapplied = source.git.map(|commit| commit.0.unapplied).unwrap_or_default();
+        if let Some(repository) = self.workspace.repository_id {
+            run.review.authors.extend(deliveries::pushers(self.tx.db(), repository, &unapplied.commits).await?);
+        }
+        run.review.contributors = unapplied.contributors;
         run.review.destroys = run.planned.as_ref().is_some_and(|counts| counts.destroy > 0);
         self.count_approvals(run).await.map(drop)
     }

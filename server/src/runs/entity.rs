@@ -16,6 +16,7 @@ text_enum! {
         Api,
         Browser,
         Push,
+        PullRequest,
         Upload,
         /// A CLI with a `cloud` block.
         Cloud,
@@ -34,7 +35,7 @@ impl Origin {
         match self {
             Self::Api => "tfe-api",
             Self::Browser => "tfe-ui",
-            Self::Push | Self::Upload => "tfe-configuration-version",
+            Self::Push | Self::PullRequest | Self::Upload => "tfe-configuration-version",
             Self::Cloud => Backend::Cloud.source(),
             Self::Remote => Backend::Remote.source(),
         }

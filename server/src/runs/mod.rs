@@ -13,6 +13,7 @@ pub(crate) mod present;
 pub(crate) mod queue;
 mod saved;
 mod start;
+mod supersede;
 pub(crate) mod terminal;
 pub mod timeline;
 pub(crate) mod timeline_api;
@@ -144,7 +145,15 @@ pub async fn current_in<A: InOrganization>(
 
 /// What the plan would change, with secrets removed. `None` if there is no plan, or it is past its retention.
 pub async fn summary(app: &App, permit: &Permit<ReadRun>) -> Result<Option<Summary>> {
-    let Some(blob) = artifact(permit.target(), Artifact::Summary).find(app.db.reader()).await? else { return Ok(None) };
+    document(app, permit.target(), Artifact::Summary).await
+}
+
+pub(crate) async fn document<T: serde::de::DeserializeOwned + Send + 'static>(
+    app: &App,
+    run: RunId,
+    name: Artifact,
+) -> Result<Option<T>> {
+    let Some(blob) = artifact(run, name).find(app.db.reader()).await? else { return Ok(None) };
     Ok(Some(app.blobs.parse(&blob, |json| serde_json::from_reader(std::io::BufReader::new(json))).await??))
 }
 

@@ -77,7 +77,11 @@ shape! {
         position_in_queue: Option<usize> = placed.position,
         status_timestamps: Timestamps = run_timestamps(timeline),
         source: String = run.origin.source(),
-        trigger_reason: String = if run.origin == Origin::Push { "push" } else { "manual" },
+        trigger_reason: String = match run.origin {
+            Origin::Push => "push",
+            Origin::PullRequest => "pull_request",
+            _ => "manual",
+        },
         has_changes: bool = run.has_changes,
         is_destroy: bool = run.options.destroy,
         refresh: bool = !run.options.skip_refresh,

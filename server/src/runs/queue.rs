@@ -4,6 +4,7 @@
 use sea_orm::{ColumnTrait, EntityTrait, QueryFilter, QueryOrder, Select};
 use serde_json::json;
 use terrace_model::approval::Review;
+use terrace_model::git::Commit;
 use terrace_model::id::{RunId, WorkspaceId};
 use terrace_model::lifecycle::{self, Event, Phase, PhaseStatus, Progress, Status};
 
@@ -46,7 +47,12 @@ impl<'a> Queue<'a> {
 
     pub async fn within(app: &'a App, tx: Tx, workspace: WorkspaceId) -> Result<Self> {
         let workspace = workspaces::lock(&tx, workspace).await?;
-        Ok(Self { app, tx, as_read: workspace.clone(), workspace })
+        Ok(Self::holding(app, tx, workspace))
+    }
+
+    /// The transaction has locked the workspace.
+    pub fn holding(app: &'a App, tx: Tx, workspace: Workspace) -> Self {
+        Self { app, tx, as_read: workspace.clone(), workspace }
     }
 
     pub async fn commit(self) -> Result<Workspace> {
@@ -77,11 +83,24 @@ impl<'a> Queue<'a> {
     pub async fn fill(&mut self, configuration: &mut Configuration, archive: &Blob) -> Result<()> {
         (configuration.status, configuration.checkout_job_id) = (configurations::entity::Status::Uploaded, None);
         self.tx.save(configuration).await?;
+        self.attach(configuration, archive).await
+    }
+
+    async fn attach(&mut self, configuration: &Configuration, archive: &Blob) -> Result<()> {
         configurations::entity::archive(configuration.id).attach(&self.tx, archive, self.workspace.id).await?;
         if !configuration.speculative && !configuration.provisional {
             self.workspace.configuration_id = Some(configuration.id);
         }
         Ok(())
+    }
+
+    /// A new configuration of a commit. That of a pull request can never be applied.
+    pub async fn configure(&mut self, commit: &Commit, archive: &Blob) -> Result<Configuration> {
+        let blank = Configuration::new(self.workspace.id, configurations::entity::Status::Uploaded);
+        let configuration =
+            Configuration { git: Some(Json(commit.clone())), speculative: commit.proposal.is_some(), ..blank };
+        self.tx.insert(&configuration).await?;
+        self.attach(&configuration, archive).await.map(|()| configuration)
     }
 
     pub async fn add(&mut self, actor: &Actor, configuration: &Configuration, new: NewRun) -> Result<Run> {
@@ -252,6 +271,7 @@ impl<'a> Queue<'a> {
         saved::expire(self, self.workspace.state_id != self.as_read.state_id).await?;
         if let Some(id) = self.workspace.active_run_id {
             let mut run = self.run(id).await?;
+            self.supersede(&mut run).await?;
             self.expire_if_stale(&mut run).await?;
             if run.status == Status::Confirmed
                 && self.may_release(&mut run).await?

@@ -35,6 +35,19 @@ pub async fn list(app: &App, permit: &Permit<ListVariables>) -> Result<Vec<Conte
     Ok(by_name(shown, |variable| (variable.category, &variable.key)).filter_map(contest).collect())
 }
 
+/// Those that the configuration needs and nothing gives.
+pub async fn lacking(app: &App, permit: &Permit<ListVariables>) -> Result<Vec<String>> {
+    let Some(needed) = permit.workspace().needed_variables.as_ref().filter(|all| !all.is_empty()) else {
+        return Ok(Vec::new());
+    };
+    let given = candidates(app.db.reader(), permit.workspace()).await?;
+    let gives = |row: &Model, name: &str| match row.category {
+        Category::Terraform => row.key == name,
+        Category::Env => row.key.strip_prefix("TF_VAR_") == Some(name),
+    };
+    Ok(needed.iter().filter(|name| !given.iter().any(|(_, row)| gives(row, name))).cloned().collect())
+}
+
 /// Every variable with its value, for a plan that is starting.
 pub(crate) async fn snapshot(
     app: &App,

@@ -1,5 +1,16 @@
-//! Following git repositories: polls and webhooks ask for checkouts, and checkouts start runs.
+//! Following repositories. A webhook or a poll is only a reason to look: git and the service's API say what is so.
 
-pub mod checkouts;
-pub mod poll;
-pub mod webhook;
+pub(crate) mod checkouts;
+mod client;
+pub mod connections;
+pub mod decisions;
+pub mod deliveries;
+pub mod errands;
+pub mod outlines;
+pub mod picker;
+pub(crate) mod picker_api;
+pub(crate) mod poll;
+pub mod pulls;
+mod survey;
+mod trouble;
+pub(crate) mod webhook;

@@ -1,28 +1,70 @@
 //! Looks at each repository once in every poll interval, and forgets those that no workspace follows.
 
-use sea_orm::{ColumnTrait, EntityTrait, QueryFilter, QueryOrder, QuerySelect};
+use std::time::Duration;
 
-use crate::platform::db::now;
+use sea_orm::{ColumnTrait, EntityTrait, QueryFilter, QueryOrder, QuerySelect};
+use terrace_model::forge::PullState;
+
+use super::errands::{self, Kind};
+use super::{decisions, deliveries, outlines, pulls};
+use crate::platform::db::{Tx, now};
 use crate::repositories::entity::{Column, Entity};
-use crate::{App, Result, jobs, workspaces};
+use crate::repositories::{self, Repository};
+use crate::{App, Result, jobs};
+
+const DAY: Duration = Duration::from_secs(24 * 3600);
 
 pub async fn request_due(app: &App) -> Result<()> {
     let due = || Entity::find().filter(Column::PolledAt.lte(now() - app.settings.git_poll));
     for repository in due().order_by_asc(Column::PolledAt).limit(500).all(app.db.reader()).await? {
         let tx = app.db.begin().await?;
         // Another server may have got here first.
-        if tx.lock_all(due().filter(Column::Id.eq(repository.id))).await?.is_empty() {
-            continue;
+        if let Some(repository) = tx.lock_all(due().filter(Column::Id.eq(repository.id))).await?.pop() {
+            poll(app, &tx, repository).await?;
+            tx.commit().await?;
         }
-        let followers =
-            workspaces::entity::Entity::find().filter(workspaces::entity::Column::RepositoryId.eq(repository.id));
-        let checkouts = jobs::Entity::find().filter(jobs::Column::RepositoryId.eq(repository.id));
-        if followers.one(tx.db()).await?.is_some() {
-            jobs::request_checkout(&tx, repository.id).await?;
-        } else if checkouts.one(tx.db()).await?.is_none() {
-            Entity::delete_by_id(repository.id).exec(tx.db()).await?;
-        }
-        tx.commit().await?;
     }
     Ok(())
+}
+
+async fn poll(app: &App, tx: &Tx, repository: Repository) -> Result<()> {
+    let (id, checkouts) = (repository.id, jobs::Entity::find().filter(jobs::Column::RepositoryId.eq(repository.id)));
+    let is_followed = repositories::followers(id).one(tx.db()).await?.is_some();
+    let has_stale_hook = !is_followed && repository.hook_id.is_some();
+    if !is_followed && !has_stale_hook && checkouts.one(tx.db()).await?.is_none() && !outlines::any_of(tx, id).await? {
+        return repositories::remove(tx, vec![id]).await;
+    }
+    // The API has a rate limit and git has none to speak of, so the API is asked less, and least while webhooks come.
+    let polls = if repository.heard_at.is_some_and(|at| at > now() - DAY) { 20 } else { 4 };
+    let is_due = repository.connection_id.is_some() && repository.surveyed_at <= now() - app.settings.git_poll * polls;
+    let surveys = has_stale_hook || is_followed && is_due;
+    tx.save(&Repository {
+        polled_at: now(),
+        surveyed_at: if surveys { now() } else { repository.surveyed_at },
+        ..repository
+    })
+    .await?;
+    if is_followed {
+        jobs::request_checkout(tx, id).await?;
+    }
+    if surveys {
+        errands::request(tx, id, Kind::Survey, 0).await?;
+    }
+    Ok(())
+}
+
+pub async fn forget_old(app: &App) -> Result<()> {
+    let (tx, month_ago) = (app.db.begin().await?, now() - 30 * DAY);
+    let ended = pulls::entity::Entity::delete_many().filter(pulls::entity::Column::State.ne(PullState::Open));
+    ended.filter(pulls::entity::Column::UpdatedAt.lt(now() - 365 * DAY)).exec(tx.db()).await?;
+    deliveries::entity::Entity::delete_many()
+        .filter(deliveries::entity::Column::ReceivedAt.lt(month_ago))
+        .exec(tx.db())
+        .await?;
+    decisions::entity::Entity::delete_many().filter(decisions::entity::Column::At.lt(month_ago)).exec(tx.db()).await?;
+    outlines::entity::Entity::delete_many()
+        .filter(outlines::entity::Column::AskedAt.lt(now() - DAY / 24))
+        .exec(tx.db())
+        .await?;
+    tx.commit().await
 }

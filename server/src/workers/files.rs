@@ -37,6 +37,7 @@ pub async fn upload(app: &App, lease: LeaseId, name: Artifact, body: Body) -> Re
             Phase::Plan,
             Artifact::PlanFile | Artifact::PlanJson | Artifact::Summary | Artifact::RedactedPlan | Artifact::Secrets,
         ) => limits.plan(),
+        (Phase::Plan, Artifact::Lint) => limits.request(),
         // The only copy of a state is not refused for being a little over the limit that kept it from being saved.
         (Phase::Apply, Artifact::ErroredState) => limits.inline_state(),
         _ => return Err(Error::NotFound),

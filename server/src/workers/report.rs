@@ -25,7 +25,10 @@ pub async fn finish(app: &App, lease: LeaseId, report: Report) -> Result<()> {
             leased.accept(report).await?;
             leased.queue.commit().await.map(drop)
         }
-        (None, Report::CheckedOut { tips }) => checkouts::conclude(app, &job, lease, Ok(&tips)).await,
+        (None, report) if checkouts::deserves_another_try(app, &job, lease, &report).await? => {
+            lose_checkout(app, &job, lease).await
+        }
+        (None, Report::CheckedOut(answer)) => checkouts::conclude(app, &job, lease, Ok(&answer)).await,
         (None, Report::Failed { message, .. }) => checkouts::conclude(app, &job, lease, Err(&message)).await,
         (None, _) => lose_checkout(app, &job, lease).await,
     }
@@ -71,8 +74,7 @@ impl Leased<'_> {
                 }));
                 let source =
                     configurations::entity::Entity::find_by_id(run.configuration_id).require(queue.tx.db()).await?;
-                let is_whole = run.options.targets.is_empty() && !run.options.refresh_only && !run.options.destroy;
-                if let Some(commit) = source.git.filter(|_| is_whole) {
+                if let Some(commit) = source.git.filter(|_| run.options.is_whole()) {
                     queue.workspace.baseline = commit.0.sha;
                 }
                 queue.step(run, Event::FinishApply).await

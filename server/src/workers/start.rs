@@ -9,25 +9,17 @@ use terrace_model::variable::Variable;
 use terrace_model::wire::{self, RunJob, Start};
 
 use super::{Leased, presence};
-use crate::jobs::{self, Job};
 use crate::logs::Log;
 use crate::platform::Json;
 use crate::platform::db::{Require, now};
 use crate::runs::{Origin, Setup};
 use crate::vcs::checkouts;
-use crate::{App, Error, Result, configurations, organizations, projects, repositories, ssh_keys, variables};
+use crate::{App, Error, Result, configurations, organizations, projects, ssh_keys, variables};
 
 pub async fn start(app: &App, lease: LeaseId, start: Start) -> Result<wire::Job> {
     let job = super::find(app, lease).await?;
     if let Some(repository) = job.repository_id {
-        let tx = app.db.begin().await?;
-        // From here on, a request for a checkout gets a new job.
-        repositories::lock(&tx, repository).await?;
-        let job = Job { started_at: Some(now()), ..jobs::lock_leased(&tx, lease).await? };
-        tx.save(&job).await?;
-        let checkout = checkouts::describe(app, &tx, &job, repository).await?;
-        tx.commit().await?;
-        return Ok(wire::Job::Checkout(Box::new(checkout)));
+        return Ok(wire::Job::Checkout(Box::new(checkouts::start(app, lease, repository).await?)));
     }
     let mut leased = Leased::lock(app, &job).await?;
     if leased.job.started_at.is_none() {

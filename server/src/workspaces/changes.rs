@@ -1,16 +1,15 @@
 //! What a create or an update asks for. `None` keeps a setting as it is.
 
 use terrace_model::engine::{Engine, ExecutionMode, Requirement};
-use terrace_model::git::{self, Credential, RemoteUrl, Transport};
 use terrace_model::id::{ProjectId, SshKeyId};
-use terrace_model::secret::Secret;
-use terrace_model::{approval, names};
+use terrace_model::{approval, names, triggers};
 
-use super::{Sharing, Workspace, sharing};
+use super::{RemoteChanges, Sharing, Workspace, sharing};
 use crate::access::{InOrganization, Permit};
 use crate::platform::Json;
-use crate::platform::db::{Tx, now};
-use crate::{App, Error, Result, approval_rules, jobs, repositories, ssh_keys, tags};
+use crate::platform::db::Tx;
+use crate::vcs::picker::Hosted;
+use crate::{App, Error, Result, approval_rules, jobs, ssh_keys, tags};
 
 #[derive(Default)]
 pub struct Changes {
@@ -34,23 +33,21 @@ pub struct Changes {
     pub source_name: Option<String>,
     pub source_url: Option<String>,
     pub tags: Vec<tags::Edit>,
+    pub triggers: triggers::Changes,
+    pub plans_pulls: Option<bool>,
+    pub supersedes: Option<bool>,
     /// `Some(None)` disconnects the repository.
     pub remote: Option<Option<RemoteChanges>>,
 }
 
-/// An empty token removes the stored one.
-#[derive(Default, PartialEq)]
-pub struct RemoteChanges {
-    pub url: Option<String>,
-    pub branch: Option<String>,
-    pub submodules: Option<bool>,
-    pub username: Option<String>,
-    pub token: Option<Secret>,
-    pub ssh_private_key: Option<Secret>,
-    pub ssh_host_keys: Option<String>,
-}
-
 impl Changes {
+    pub(super) async fn locate(&self, app: &App, workspace: &Workspace) -> Result<Option<Hosted>> {
+        match &self.remote {
+            Some(Some(remote)) if *remote != RemoteChanges::default() => remote.locate(app, workspace).await,
+            _ => Ok(None),
+        }
+    }
+
     /// The caller has checked that the actor may use the project.
     pub(super) async fn apply<A: InOrganization>(
         self,
@@ -58,7 +55,9 @@ impl Changes {
         tx: &Tx,
         permit: &Permit<A>,
         workspace: &mut Workspace,
+        hosted: Option<Hosted>,
     ) -> Result<()> {
+        let old_directory = workspace.working_directory.clone();
         if let Some(name) = self.name {
             workspace.name = names::slug("name", &name)?;
         }
@@ -96,10 +95,21 @@ impl Changes {
         workspace.engine = self.engine.unwrap_or(workspace.engine);
         workspace.auto_apply = self.auto_apply.unwrap_or(workspace.auto_apply);
         workspace.queue_all_runs = self.queue_all_runs.unwrap_or(workspace.queue_all_runs);
+        workspace.triggers = Json(workspace.triggers.0.clone().changed(self.triggers)?);
+        workspace.plans_pulls = self.plans_pulls.unwrap_or(workspace.plans_pulls);
+        workspace.supersedes = self.supersedes.unwrap_or(workspace.supersedes);
         match self.remote {
-            Some(Some(remote)) if remote != RemoteChanges::default() => remote.apply(app, tx, workspace).await?,
-            Some(None) => (workspace.repository_id, workspace.checkout_error) = (None, None),
+            Some(Some(remote)) if remote != RemoteChanges::default() => {
+                remote.apply(app, tx, workspace, hosted).await?
+            }
+            Some(None) => {
+                (workspace.repository_id, workspace.checkout_error, workspace.needed_variables) = (None, None, None)
+            }
             Some(Some(_)) | None => {}
+        }
+        if let Some(repository) = workspace.repository_id.filter(|_| workspace.working_directory != old_directory) {
+            workspace.needed_variables = None;
+            jobs::request_checkout(tx, repository).await?;
         }
         ssh_keys::check_assignment(app, tx, workspace).await
     }
@@ -123,67 +133,4 @@ fn web_address(text: &str) -> Result<String> {
     is_web
         .then_some(text)
         .ok_or_else(|| Error::invalid("source-url", "The source-url must start with https:// or http://."))
-}
-
-impl RemoteChanges {
-    async fn apply(self, app: &App, tx: &Tx, workspace: &mut Workspace) -> Result<()> {
-        let old = match workspace.repository_id {
-            Some(id) => Some(repositories::open(app, tx.db(), id).await?),
-            None => None,
-        };
-        let url = match (&self.url, &old) {
-            (None, Some(old)) => old.url.clone(),
-            (text, _) => RemoteUrl::parse(text.as_deref().unwrap_or_default())?,
-        };
-        if url.transport() == Transport::File && !app.settings.allow_local_repos {
-            let message = "A repository on the server's own disk needs the server to run with --allow-local-repos.";
-            return Err(Error::invalid("identifier", message));
-        }
-        let branch = self.branch.as_deref().map_or_else(|| Ok(workspace.branch.clone()), git::branch)?;
-        if old.as_ref().is_none_or(|old| old.url != url) {
-            workspace.baseline.clear();
-        }
-        if old.as_ref().is_none_or(|old| old.url != url) || branch != workspace.branch {
-            (workspace.connected_at, workspace.last_commit, workspace.checkout_error) = (Some(now()), None, None);
-        }
-        (workspace.branch, workspace.submodules) = (branch, self.submodules.unwrap_or(workspace.submodules));
-
-        // A stored credential never follows the URL to another server.
-        let stored = old.filter(|old| old.url.same_server(url.url())).map(|old| old.credential).unwrap_or_default();
-        let credential = self.credential(url.transport(), stored)?;
-        let repository = repositories::find_or_create(app, tx, workspace.organization_id, &url, &credential).await?;
-        workspace.repository_id = Some(repository);
-        jobs::request_checkout(tx, repository).await?;
-        Ok(())
-    }
-
-    fn credential(self, transport: Transport, stored: Credential) -> Result<Credential> {
-        let is_blank = |secret: &Secret| names::trim(secret.expose()).is_empty();
-        let is_given = |secret: &Option<Secret>| secret.as_ref().is_some_and(|secret| !is_blank(secret));
-        if transport != Transport::Http && is_given(&self.token) {
-            return Err(Error::invalid("token", "A token works only with an https:// repository URL."));
-        }
-        if transport != Transport::Ssh && is_given(&self.ssh_private_key) {
-            return Err(Error::invalid("ssh-private-key", "An SSH key works only with an SSH repository URL."));
-        }
-        let (old_username, old_secret, old_host_keys) = match stored {
-            Credential::None => Default::default(),
-            Credential::Token { username, token } => (username, token, Vec::new()),
-            Credential::SshKey { private_key, host_keys } => (String::new(), private_key, host_keys),
-        };
-        Ok(match transport {
-            Transport::File => Credential::None,
-            Transport::Http => match self.token.unwrap_or(old_secret) {
-                token if is_blank(&token) => Credential::None,
-                token => Credential::Token {
-                    username: names::line("username", &self.username.unwrap_or(old_username), 255)?,
-                    token: names::line("token", token.expose(), 4096)?.into(),
-                },
-            },
-            Transport::Ssh => Credential::SshKey {
-                private_key: git::private_key(self.ssh_private_key.unwrap_or(old_secret).expose())?,
-                host_keys: self.ssh_host_keys.map_or(Ok(old_host_keys), |text| git::host_keys(&text))?,
-            },
-        })
-    }
 }

@@ -1,8 +1,9 @@
 use sea_orm::entity::prelude::*;
+use terrace_model::checkout::{Needs, Source, Watcher};
 use terrace_model::engine::{Engine, ExecutionMode};
 use terrace_model::id::*;
 use terrace_model::text_enum;
-use terrace_model::wire::Source;
+use terrace_model::triggers::Triggers;
 
 text_enum! {
     /// Whose runs may read a workspace's outputs.
@@ -51,6 +52,14 @@ pub struct Model {
     pub repository_id: Option<RepositoryId>,
     pub branch: String,
     pub submodules: bool,
+    /// If it is set, tags start runs and the branch does not.
+    pub tag_pattern: String,
+    pub triggers: crate::platform::Json<Triggers>,
+    pub plans_pulls: bool,
+    /// Whether a newer commit replaces a push's plan that nobody has confirmed.
+    pub supersedes: bool,
+    /// Those to which its configuration gives no value. `None` until a checkout has said.
+    pub needed_variables: Option<crate::platform::Json<std::collections::BTreeSet<String>>>,
     pub webhook_id: WebhookId,
     /// Set until the first checkout. A commit that is older than this is no push, and starts no run.
     pub connected_at: Option<DateTimeUtc>,
@@ -105,6 +114,17 @@ impl Model {
     }
 
     pub(crate) fn source(&self) -> Source {
-        Source { branch: self.branch.clone(), submodules: self.submodules }
+        Source { branch: self.branch.clone(), tags: self.tag_pattern.clone(), submodules: self.submodules }
+    }
+
+    pub(crate) fn watcher(&self, needs: Needs) -> Watcher {
+        Watcher {
+            workspace: self.id,
+            since: self.last_commit.clone(),
+            baseline: self.baseline.clone(),
+            directory: terrace_model::names::working_directory(&self.working_directory).unwrap_or_default(),
+            triggers: self.triggers.0.clone(),
+            needs,
+        }
     }
 }

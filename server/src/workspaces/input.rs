@@ -3,10 +3,12 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, de};
 use terrace_model::engine::{Engine, ExecutionMode};
+use terrace_model::id::ConnectionTokenId;
 use terrace_model::secret::Secret;
+use terrace_model::triggers;
 
 use super::{Changes, RemoteChanges, Sharing};
-use crate::jsonapi::{Input, nullable};
+use crate::jsonapi::{Input, id_in, nullable};
 use crate::{Error, Result, approval_rules, tags};
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -33,6 +35,15 @@ pub struct WorkspaceChanges {
     required_approvals_on_destroy: Option<u32>,
     approver_team_ids: Option<Vec<String>>,
     allow_self_approval: Option<bool>,
+    /// False starts a run for every commit.
+    file_triggers_enabled: Option<bool>,
+    #[serde(deserialize_with = "nullable")]
+    trigger_prefixes: Option<Vec<String>>,
+    #[serde(deserialize_with = "nullable")]
+    trigger_patterns: Option<Vec<String>>,
+    /// Whether pull requests are planned.
+    speculative_enabled: Option<bool>,
+    supersede_runs: Option<bool>,
     global_remote_state: Option<bool>,
     project_remote_state: Option<bool>,
     source_name: Option<String>,
@@ -49,8 +60,11 @@ pub struct WorkspaceChanges {
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "kebab-case")]
 struct VcsRepoChanges {
-    /// A git URL.
+    /// With an `oauth-token-id`, `owner/name`. Otherwise a git URL.
     identifier: Option<String>,
+    oauth_token_id: Option<String>,
+    #[serde(deserialize_with = "nullable")]
+    tags_regex: Option<String>,
     #[serde(deserialize_with = "nullable")]
     branch: Option<String>,
     ingress_submodules: Option<bool>,
@@ -98,14 +112,23 @@ impl<'de> Deserialize<'de> for AutoDestroy {
 /// `mode` and `sharing` are those that hold now.
 pub fn changes(input: Input<WorkspaceChanges>, mode: ExecutionMode, sharing: Sharing) -> Result<Changes> {
     let (project, tags, given) = (input.related("project")?, tags::api::edits_in(&input)?, input.attributes);
-    let remote = |repo: VcsRepoChanges| RemoteChanges {
-        url: repo.identifier,
-        branch: repo.branch,
-        submodules: repo.ingress_submodules,
-        username: repo.username,
-        token: repo.token,
-        ssh_private_key: repo.ssh_private_key,
-        ssh_host_keys: repo.ssh_host_keys,
+    let remote = |repo: VcsRepoChanges| {
+        Ok::<_, Error>(RemoteChanges {
+            connection: repo
+                .oauth_token_id
+                .filter(|id| !id.is_empty())
+                .map(|id| id_in("oauth-token-id", &id))
+                .transpose()?
+                .map(|id: ConnectionTokenId| Some(id.connection())),
+            identifier: repo.identifier,
+            tag_pattern: repo.tags_regex,
+            branch: repo.branch,
+            submodules: repo.ingress_submodules,
+            username: repo.username,
+            token: repo.token,
+            ssh_private_key: repo.ssh_private_key,
+            ssh_host_keys: repo.ssh_host_keys,
+        })
     };
     let older = given.operations.map(|is_on| if is_on { ExecutionMode::Remote } else { ExecutionMode::Local });
     let (overwrites, rule) = (
@@ -134,7 +157,14 @@ pub fn changes(input: Input<WorkspaceChanges>, mode: ExecutionMode, sharing: Sha
         sharing: new_sharing(given.global_remote_state, given.project_remote_state, sharing)?,
         source_name: given.source_name,
         source_url: given.source_url,
-        remote: given.vcs_repo.map(|repo| repo.map(remote)),
+        remote: given.vcs_repo.map(|repo| repo.map(remote).transpose()).transpose()?,
+        triggers: triggers::Changes {
+            always: given.file_triggers_enabled.map(|is_on| !is_on),
+            prefixes: given.trigger_prefixes,
+            patterns: given.trigger_patterns,
+        },
+        plans_pulls: given.speculative_enabled,
+        supersedes: given.supersede_runs,
         project,
         tags,
         ..Default::default()

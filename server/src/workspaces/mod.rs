@@ -6,13 +6,16 @@ pub(crate) mod entity;
 pub(crate) mod input;
 mod list;
 pub(crate) mod present;
+mod remote;
 pub mod sharing;
 pub(crate) mod sharing_api;
 
-pub use changes::{Changes, RemoteChanges};
+pub use changes::Changes;
 pub use entity::{Model as Workspace, Origin, Sharing};
 pub use list::{Filter, Order, by_ids, ids_named, list};
-use sea_orm::{ColumnTrait, ConnectionTrait, EntityTrait, QueryFilter, Select};
+pub use remote::RemoteChanges;
+use sea_orm::sea_query::Expr;
+use sea_orm::{ColumnTrait, ConnectionTrait, EntityTrait, QueryFilter, QuerySelect, Select};
 use serde_json::json;
 use terrace_model::engine::ExecutionMode;
 use terrace_model::id::{OrganizationId, ProjectId, WebhookId, WorkspaceId};
@@ -20,10 +23,10 @@ use terrace_model::id::{OrganizationId, ProjectId, WebhookId, WorkspaceId};
 use self::entity::{Column, Entity};
 use crate::access::actions::*;
 use crate::access::{InOrganization, Permit};
-use crate::organizations::{self, Organization};
+use crate::organizations::Organization;
 use crate::platform::bus::Topic;
-use crate::platform::db::{Require, Tx, now, require_all};
-use crate::platform::{Subscription, blobs};
+use crate::platform::db::{Tx, now, require_all};
+use crate::platform::{Json, Subscription, blobs};
 use crate::tags::{self, Holder};
 use crate::{App, Error, Result, audit, jobs, projects, repositories, runs};
 
@@ -47,9 +50,9 @@ pub async fn create(
 ) -> Result<Workspace> {
     (changes.project, changes.name) = (None, Some(changes.name.unwrap_or_default()));
     let (tags, consumers) = (std::mem::take(&mut changes.tags), changes.consumers.take());
-    let (tx, mut workspace) =
-        (app.db.begin().await?, Workspace { project_id: permit.target(), ..blank(permit.organization(), origin) });
-    changes.apply(app, &tx, &permit, &mut workspace).await?;
+    let mut workspace = Workspace { project_id: permit.target(), ..blank(permit.organization(), origin) };
+    let (hosted, tx) = (changes.locate(app, &workspace).await?, app.db.begin().await?);
+    changes.apply(app, &tx, &permit, &mut workspace, hosted).await?;
     refuse_admin_settings(&permit, &workspace)?;
     tx.insert(&workspace).await.map_err(|error| name_taken(error, &workspace))?;
     audit::record(&tx, &permit, json!({"workspace": workspace.id, "after": settings(&tx, &workspace).await?})).await?;
@@ -81,10 +84,10 @@ pub async fn update(app: &App, permit: Permit<UpdateWorkspace>, mut changes: Cha
         permit.on_named::<ReceiveWorkspace>(app, "project", project).await?;
         permit.also::<MoveWorkspace>()?;
     }
-    let tx = app.db.begin().await?;
+    let (hosted, tx) = (changes.locate(app, permit.workspace()).await?, app.db.begin().await?);
     let before = lock(&tx, permit.target()).await?;
     let mut workspace = before.clone();
-    changes.apply(app, &tx, &permit, &mut workspace).await?;
+    changes.apply(app, &tx, &permit, &mut workspace, hosted).await?;
     if workspace.name != before.name {
         runs::refuse_rename(&tx, runs::entity::Column::WorkspaceId.eq(before.id)).await?;
     }
@@ -149,9 +152,14 @@ pub(crate) async fn remove(tx: &Tx, workspace: &Workspace) -> Result<()> {
 }
 
 pub(crate) async fn runs_locally(db: &impl ConnectionTrait, workspace: &Workspace) -> Result<bool> {
-    let project = projects::entity::Entity::find_by_id(workspace.project_id).require(db).await?;
-    let organization = organizations::entity::Entity::find_by_id(workspace.organization_id).require(db).await?;
-    Ok(workspace.mode_in(&project, &organization) == ExecutionMode::Local)
+    let inherited =
+        "coalesce(execution_mode, (SELECT o.execution_mode FROM organizations o WHERE o.id = organization_id))";
+    let project = projects::entity::Entity::find_by_id(workspace.project_id).select_only().expr(Expr::cust(inherited));
+    let mode = match workspace.execution_mode {
+        Some(own) => own,
+        None => project.into_tuple().one(db).await?.ok_or(Error::NotFound)?,
+    };
+    Ok(mode == ExecutionMode::Local)
 }
 
 pub(crate) async fn refuse_if_local(db: &impl ConnectionTrait, workspace: &Workspace) -> Result<()> {
@@ -224,6 +232,10 @@ async fn settings(tx: &Tx, workspace: &Workspace) -> Result<serde_json::Value> {
         "repository": workspace.repository_id,
         "branch": workspace.branch,
         "submodules": workspace.submodules,
+        "tag_pattern": workspace.tag_pattern,
+        "triggers": workspace.triggers,
+        "plans_pull_requests": workspace.plans_pulls,
+        "supersedes": workspace.supersedes,
     }))
 }
 
@@ -252,6 +264,11 @@ fn blank(organization: &Organization, origin: Origin) -> Workspace {
         repository_id: None,
         branch: String::new(),
         submodules: false,
+        tag_pattern: String::new(),
+        triggers: Json(Default::default()),
+        plans_pulls: true,
+        supersedes: true,
+        needed_variables: None,
         webhook_id: WebhookId::generate(),
         connected_at: None,
         last_commit: None,

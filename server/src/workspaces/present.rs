@@ -1,9 +1,12 @@
 //! A workspace as the API shows it.
 
+use std::collections::BTreeSet;
+
 use actix_web::HttpRequest;
 use chrono::{DateTime, Utc};
 use terrace_model::approval::Rule;
 use terrace_model::engine::{Engine, ExecutionMode};
+use terrace_model::forge::Service;
 
 use super::{Origin, Sharing};
 use crate::access::actions::*;
@@ -56,8 +59,13 @@ shape! {
         #[serde(flatten)]
         approvals: ApprovalRule = ApprovalRule::of(&facts.rule),
         allow_destroy_plan: bool = workspace.allow_destroy,
-        /// Always true.
-        speculative_enabled: bool = true,
+        /// Whether pull requests are planned.
+        speculative_enabled: bool = workspace.plans_pulls,
+        file_triggers_enabled: bool = !workspace.triggers.always,
+        trigger_prefixes: Vec<String> = workspace.triggers.prefixes,
+        trigger_patterns: Vec<String> = workspace.triggers.patterns,
+        /// Whether a newer commit replaces a push's plan that nobody has confirmed.
+        supersede_runs: bool = workspace.supersedes,
         structured_run_output_enabled: bool = workspace.structured_output,
         global_remote_state: bool = workspace.sharing == Sharing::Organization,
         project_remote_state: bool = workspace.sharing == Sharing::Project,
@@ -94,8 +102,14 @@ shape! {
     }
 
     VcsRepo from (workspace: &super::Workspace, remote: &Remote, webhook_url: Option<String>) {
-        identifier: String = remote.url,
-        display_identifier: String = remote.url,
+        identifier: String = remote.identifier,
+        display_identifier: String = remote.identifier,
+        oauth_token_id: Option<String> = remote.connection.as_ref().map(|one| one.id.token().to_string()),
+        service_provider: Option<Service> = remote.connection.as_ref().map(|one| one.service),
+        repository_http_url: Option<String> = remote.page(),
+        tags_regex: Option<String> = Some(workspace.tag_pattern.clone()).filter(|pattern| !pattern.is_empty()),
+        /// Those to which the configuration gives no value. Null until a commit has been seen.
+        needed_variables: Option<BTreeSet<String>> = workspace.needed_variables.as_deref().cloned(),
         branch: String = workspace.branch,
         ingress_submodules: bool = workspace.submodules,
         username: String = remote.username,
@@ -104,7 +118,7 @@ shape! {
         /// A POST here polls the repository now.
         webhook_url: Option<String> = webhook_url,
         last_commit: Option<String> = workspace.last_commit,
-        last_error: Option<String> = workspace.checkout_error,
+        last_error: Option<String> = remote.connection.as_ref().and_then(|one| one.problem.clone()).or(workspace.checkout_error.clone()),
     }
 
     WorkspacePermissions from (powers: Powers, is_protected: bool) {

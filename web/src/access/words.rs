@@ -13,7 +13,7 @@ pub fn right(right: &Right) -> (&'static str, &'static str) {
         Right::ManageWorkspaces => ("Manage all workspaces", "Admin in each. Create them, and variable sets."),
         Right::ReadProjects => ("Read all projects", "With their workspaces."),
         Right::ManageProjects => ("Manage all projects", "Admin in each, and create them."),
-        Right::ManageVcsSettings => ("Manage SSH keys", ""),
+        Right::ManageVcsSettings => ("Manage VCS settings", "Connections and SSH keys."),
         Right::ManageMembership => ("Manage members", "Invite, remove, and put anyone in a team, even themselves."),
         Right::ManageTeams => ("Manage teams", "With their members and tokens."),
         Right::ManageOrganizationAccess => ("Manage teams' rights", "Only those that they have themselves."),

@@ -16,6 +16,7 @@ use terrace_server::runs::approvals::{self, Tally};
 use terrace_server::runs::timeline::{self, Moment};
 use terrace_server::runs::{self, Listed, Run, Wait};
 use terrace_server::teams::{self, Team};
+use terrace_server::vcs::pulls::merges::{self, Review};
 
 use crate::failure::{Problem, Reply, html, redirect};
 use crate::frame::{Frame, Header};
@@ -58,6 +59,7 @@ struct RunPage {
     run: Run,
     wait: Option<Wait>,
     commit: Option<Commit>,
+    reviews: Vec<Review>,
     changes: Option<Changes>,
     missing: Option<Vec<Missing>>,
     timeline: Vec<Moment>,
@@ -121,11 +123,29 @@ async fn render(here: &Here, id: RunId, filter: &Filter, paging: &Paging, proble
         comment: permit.may::<CommentOnRun>(),
     };
     let commit = configuration.and_then(|configuration| configuration.git).map(|commit| commit.0);
+    let reviews = match &commit {
+        Some(commit) => merges::reviews(app, &permit, &run, commit).await?,
+        None => Vec::new(),
+    };
     let (changes, timeline) =
         (summary.map(|summary| Changes::new(summary, filter.action, paging)), timeline::read(app, &permit).await?);
     Ok(html(
         problem.status(),
-        &RunPage { frame, header, run, wait, commit, changes, missing, timeline, offers, tally, teams, problem },
+        &RunPage {
+            frame,
+            header,
+            run,
+            wait,
+            commit,
+            reviews,
+            changes,
+            missing,
+            timeline,
+            offers,
+            tally,
+            teams,
+            problem,
+        },
     ))
 }
 

@@ -3,14 +3,16 @@
 use serde::Deserialize;
 use terrace_model::engine::{Engine, ExecutionMode};
 use terrace_model::git::RemoteUrl;
-use terrace_model::id::{ProjectId, SshKeyId};
+use terrace_model::id::{ConnectionId, ProjectId, SshKeyId};
 use terrace_model::secret::Secret;
 use terrace_model::tags::Tag;
+use terrace_model::triggers;
 use terrace_server::access::actions::*;
 use terrace_server::access::{InOrganization, Permit, Territory};
 use terrace_server::projects::{self, Project};
 use terrace_server::repositories::Remote;
 use terrace_server::ssh_keys::{self, SshKey};
+use terrace_server::vcs::connections::{self, Connection};
 use terrace_server::workspaces::{self, Changes, RemoteChanges, Sharing, Workspace, sharing};
 use terrace_server::{App, Error, Result, tags};
 
@@ -20,6 +22,7 @@ use crate::request::or_none;
 pub struct Choices {
     pub projects: Vec<Project>,
     pub keys: Vec<SshKey>,
+    pub connections: Vec<Connection>,
 }
 
 impl Choices {
@@ -38,7 +41,11 @@ impl Choices {
     }
 
     async fn all<A: InOrganization>(app: &App, permit: &Permit<A>) -> Result<(Self, Territory)> {
-        let choices = Self { projects: projects::all(app, permit).await?, keys: ssh_keys::all(app, permit).await? };
+        let choices = Self {
+            projects: projects::all(app, permit).await?,
+            keys: ssh_keys::all(app, permit).await?,
+            connections: connections::list(app, &permit.on_organization()?).await?,
+        };
         Ok((choices, permit.powers_in_projects(app).await?))
     }
 }
@@ -52,7 +59,15 @@ pub struct Fields {
     pub version: String,
     pub working_directory: String,
     pub auto_apply: bool,
+    #[serde(deserialize_with = "or_none")]
+    pub connection: Option<ConnectionId>,
     pub repository: String,
+    pub tag_pattern: String,
+    pub always: bool,
+    pub prefixes: String,
+    pub patterns: String,
+    pub skip_pulls: bool,
+    pub keep_older: bool,
     pub branch: String,
     pub submodules: bool,
     pub plan_now: bool,
@@ -90,7 +105,14 @@ impl Fields {
             version: workspace.engine_version.clone(),
             working_directory: workspace.working_directory.clone(),
             auto_apply: workspace.auto_apply,
-            repository: remote.map(|remote| remote.url.clone()).unwrap_or_default(),
+            repository: remote.map(|remote| remote.identifier.clone()).unwrap_or_default(),
+            connection: remote.and_then(|remote| Some(remote.connection.as_ref()?.id)),
+            tag_pattern: workspace.tag_pattern.clone(),
+            always: workspace.triggers.always,
+            prefixes: workspace.triggers.prefixes.join("\n"),
+            patterns: workspace.triggers.patterns.join("\n"),
+            skip_pulls: !workspace.plans_pulls,
+            keep_older: !workspace.supersedes,
             branch: workspace.branch.clone(),
             submodules: workspace.submodules,
             plan_now: workspace.queue_all_runs,
@@ -105,6 +127,11 @@ impl Fields {
         typed(&self.token).or(typed(&self.ssh_key)).is_some()
     }
 
+    pub fn has_own_triggers(&self) -> bool {
+        let texts = [&self.prefixes, &self.patterns, &self.tag_pattern];
+        self.always || self.skip_pulls || self.keep_older || texts.iter().any(|text| !text.trim().is_empty())
+    }
+
     /// A URL that is refused may hold a password, so only its part after the `@` comes back.
     pub fn shown_repository(&self) -> String {
         let typed = self.repository.split('?').next().unwrap_or_default();
@@ -117,7 +144,9 @@ impl Fields {
     pub async fn changes<A: InOrganization>(&self, app: &App, permit: &Permit<A>) -> Result<Changes> {
         let consumers = workspaces::ids_named(app, permit, "consumers", &self.consumers).await?;
         let remote = RemoteChanges {
-            url: Some(self.repository.clone()),
+            connection: Some(self.connection),
+            identifier: Some(self.repository.clone()),
+            tag_pattern: Some(self.tag_pattern.clone()),
             branch: Some(self.branch.clone()),
             submodules: Some(self.submodules),
             username: Some(self.username.clone()),
@@ -134,6 +163,13 @@ impl Fields {
             auto_apply: Some(self.auto_apply),
             queue_all_runs: Some(self.plan_now),
             remote: Some((!self.repository.trim().is_empty()).then_some(remote)),
+            triggers: triggers::Changes {
+                always: Some(self.always),
+                prefixes: lines(&self.prefixes),
+                patterns: lines(&self.patterns),
+            },
+            plans_pulls: Some(!self.skip_pulls),
+            supersedes: Some(!self.keep_older),
             project: self.project,
             tags: vec![tags::Edit::Replace(Tag::list(&self.tags)?)],
             execution_mode: Some(self.mode),
@@ -145,6 +181,10 @@ impl Fields {
             ..Default::default()
         })
     }
+}
+
+fn lines(text: &str) -> Option<Vec<String>> {
+    Some(text.lines().map(str::to_owned).collect())
 }
 
 /// An empty field keeps the stored secret.

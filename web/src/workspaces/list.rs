@@ -3,8 +3,8 @@ use actix_web::{get, post};
 use askama::Template;
 use serde::Deserialize;
 use terrace_model::engine::{Engine, ExecutionMode};
-use terrace_model::id::ProjectId;
-use terrace_server::access::actions::{Browse, CreateWorkspace};
+use terrace_model::id::{ConnectionId, ProjectId};
+use terrace_server::access::actions::{Browse, CreateConnection, CreateWorkspace};
 use terrace_server::projects::{self, Project};
 use terrace_server::repositories;
 use terrace_server::runs::{self, Run};
@@ -66,7 +66,7 @@ pub async fn show(member: Member, Query(search): Query<Search>, paging: Query<Pa
         project: projects.get(&workspace.project_id).map(|project| project.name.clone()).unwrap_or_default(),
         tags: tags.effective(&workspace).cloned().collect(),
         run: runs.remove(&workspace.id),
-        repository: workspace.repository_id.and_then(|id| remotes.get(&id)).map(|remote| remote.url.clone()),
+        repository: workspace.repository_id.and_then(|id| remotes.get(&id)).map(|remote| remote.identifier.clone()),
         workspace,
     };
     let project_id = search.project.map(|id| id.to_string()).unwrap_or_default();
@@ -106,11 +106,24 @@ async fn render(member: &Member, form: Fields, problem: Problem) -> Reply {
     Ok(html(problem.status(), &NewPage { frame, form, choices, problem, has_credential: false }))
 }
 
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Picked {
+    connection: Option<ConnectionId>,
+    repository: String,
+    branch: String,
+    directory: String,
+}
+
 #[get("/app/{organization}/new-workspace")]
-pub async fn blank(member: Member, search: Query<Search>) -> Reply {
+pub async fn blank(member: Member, search: Query<Search>, Query(picked): Query<Picked>) -> Reply {
     let organization = member.permit.organization();
     let (engine, project) = (organization.engine, search.project.or(Some(organization.default_project_id)));
-    render(&member, Fields { plan_now: true, engine, project, ..Fields::default() }, Problem::default()).await
+    let Picked { connection, repository, branch, directory } = picked;
+    let parts = repository.rsplit('/').take(1).chain(directory.split_terminator('/'));
+    let name = parts.collect::<Vec<_>>().join("-").replace(|c: char| !c.is_ascii_alphanumeric() && c != '_', "-");
+    let picked = Fields { name, connection, repository, branch, working_directory: directory, ..Fields::default() };
+    render(&member, Fields { plan_now: true, engine, project, ..picked }, Problem::default()).await
 }
 
 #[post("/app/{organization}/new-workspace")]

@@ -2,7 +2,6 @@ use actix_web::get;
 use askama::Template;
 use terrace_model::engine::ExecutionMode;
 use terrace_server::platform::paging::PageRequest;
-use terrace_server::repositories::{self, Remote};
 use terrace_server::runs::{self, Listed};
 use terrace_server::states::output::{self, Output};
 use terrace_server::tags::{Binding, Tags};
@@ -21,7 +20,6 @@ struct OverviewPage {
     runs: Vec<Listed>,
     /// `None` for someone who may not read them.
     outputs: Option<Vec<Output>>,
-    remote: Option<Remote>,
     tags: Vec<Binding>,
 }
 
@@ -40,15 +38,7 @@ pub async fn show(here: Here) -> Reply {
             Ok(permit) => Some(output::current(here.app(), &permit).await?),
             Err(_) => None,
         },
-        remote: remote(&here).await?,
     })
-}
-
-pub async fn remote(here: &Here) -> Reply<Option<Remote>> {
-    Ok(repositories::of(here.app(), &here.permit, std::slice::from_ref(here.permit.workspace()))
-        .await?
-        .into_values()
-        .next())
 }
 
 #[get("/app/{organization}/workspaces/{workspace}/events")]

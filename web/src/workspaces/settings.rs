@@ -10,7 +10,6 @@ use terrace_server::tags::Tags;
 use terrace_server::workspaces::{self, Sharing, sharing};
 
 use super::form::{Choices, Fields};
-use super::overview::remote;
 use crate::failure::{Problem, Reply, html, redirect};
 use crate::frame::{Frame, Header};
 use crate::request::{Form, Here};
@@ -38,21 +37,23 @@ async fn render(here: &Here, request: &HttpRequest, typed: Option<Fields>, probl
     if !here.permit.may::<DeleteWorkspace>() {
         here.permit.also::<UpdateWorkspace>()?;
     }
-    let (permit, remote) = (&here.permit, remote(here).await?);
-    let (frame, header) = here.frame("settings", "Settings").await?;
+    let (permit, (frame, header)) = (&here.permit, here.frame("settings", "Settings").await?);
+    let remote = header.remote.as_ref();
     let webhook_url = here.app().base_url(request) + &repositories::webhook_path(permit.workspace());
     let tags = Tags::of_workspaces(here.app(), permit, std::slice::from_ref(permit.workspace())).await?;
     let (tags, consumers) =
         (view::tags(tags.on_workspace(permit.target())), sharing::named(here.app(), &permit.also()?).await?);
     let settings = SettingsPage {
         choices: Choices::for_existing(here.app(), permit).await?,
+        form: typed.unwrap_or_else(|| Fields::of(permit.workspace(), remote, tags, view::names(&consumers))),
+        problem,
+        has_credential: remote.is_some_and(|remote| remote.has_credential),
+        webhook_url: remote
+            .filter(|remote| remote.connection.is_none() && permit.may::<UpdateWorkspace>())
+            .map(|_| webhook_url),
+        saved,
         frame,
         header,
-        form: typed.unwrap_or_else(|| Fields::of(permit.workspace(), remote.as_ref(), tags, view::names(&consumers))),
-        problem,
-        has_credential: remote.as_ref().is_some_and(|remote| remote.has_credential),
-        webhook_url: remote.filter(|_| permit.may::<UpdateWorkspace>()).map(|_| webhook_url),
-        saved,
     };
     Ok(html(settings.problem.status(), &settings))
 }

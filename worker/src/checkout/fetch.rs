@@ -1,7 +1,7 @@
 //! A cached bare copy of one remote.
 
 use std::cell::Cell;
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::Path;
 use std::sync::OnceLock;
@@ -12,9 +12,9 @@ use git2::{
     AutotagOption, CertificateCheckStatus, Cred, Direction, FetchOptions, Oid, Remote, RemoteCallbacks, Repository,
 };
 use sha2::{Digest, Sha256};
+use terrace_model::checkout::CheckoutJob;
 use terrace_model::git::{self, Credential, RemoteUrl, Transport};
 use terrace_model::outbound::OutboundRule;
-use terrace_model::wire::CheckoutJob;
 use url::{Host, Url};
 
 use super::http;
@@ -49,8 +49,27 @@ pub struct Mirror<'a> {
 }
 
 pub struct Listing {
-    pub default_branch: Option<String>,
-    pub branches: HashMap<String, Oid>,
+    default_branch: Option<String>,
+    /// An annotated tag is listed with its commit.
+    pub references: BTreeMap<String, Oid>,
+}
+
+impl Listing {
+    pub fn under(&self, prefix: &'static str) -> impl Iterator<Item = (&str, Oid)> {
+        self.references.iter().filter_map(move |(name, &id)| Some((name.strip_prefix(prefix)?, id)))
+    }
+
+    /// The name of a branch that is there. Empty means the default one.
+    pub fn branch(&self, url: &RemoteUrl, name: &str) -> anyhow::Result<String> {
+        // A bare repository's HEAD often names `master` while only `main` was pushed.
+        let branches: Vec<_> = self.under("refs/heads/").map(|(name, _)| name).collect();
+        let only = branches.first().copied().filter(|_| branches.len() == 1);
+        match Some(name).filter(|name| !name.is_empty()).or(self.default_branch.as_deref()).or(only) {
+            Some(name) if branches.contains(&name) => Ok(name.to_owned()),
+            Some(name) => bail!("The branch {name} is not in the repository {url}."),
+            None => bail!("The repository {url} has no default branch. Push a commit, or name a branch."),
+        }
+    }
 }
 
 impl<'a> Mirror<'a> {
@@ -73,36 +92,46 @@ impl<'a> Mirror<'a> {
     }
 
     pub fn list(&self) -> anyhow::Result<Listing> {
-        self.with_remote(|remote, callbacks| {
+        self.with_remote(&self.url, |remote, callbacks| {
             let connection = remote.connect_auth(Direction::Fetch, Some(callbacks), None)?;
             let branch = |name: &[u8]| Some(str::from_utf8(name).ok()?.strip_prefix("refs/heads/")?.to_owned());
+            // The commit of an annotated tag follows it, under its name and `^{}`.
             let heads =
-                connection.list()?.iter().filter_map(|head| Some((branch(head.name().as_bytes())?, head.oid())));
-            let branches: HashMap<_, _> = heads.collect();
-            // A bare repository's HEAD often names `master` while only `main` was pushed.
-            let only = || branches.keys().next().filter(|_| branches.len() == 1).cloned();
-            let default_branch = connection.default_branch().ok().and_then(|name| branch(&name)).or_else(only);
-            Ok(Listing { default_branch, branches })
+                connection.list()?.iter().map(|head| (head.name().trim_end_matches("^{}").to_owned(), head.oid()));
+            let references = heads.fold(BTreeMap::new(), |mut all, (name, id)| {
+                all.insert(name, id);
+                all
+            });
+            Ok(Listing { default_branch: connection.default_branch().ok().and_then(|name| branch(&name)), references })
         })
     }
 
-    /// The branch may have moved since it was listed, and then its newer tip is the one.
-    pub fn branch_tip(&self, branch: &str, listed: Oid) -> anyhow::Result<git2::Commit<'_>> {
-        // One name for each branch, so that `a` and a later `a/b` do not collide in the cache.
-        let local = format!("refs/tips/{}", hex::encode(Sha256::digest(branch)));
-        if self.repository.refname_to_id(&local).ok() != Some(listed) {
-            self.fetch(&[&format!("+refs/heads/{branch}:{local}")])?;
+    /// The reference may have moved since it was listed, and then its newer tip is the one.
+    pub fn tip(&self, listing: &Listing, reference: &str) -> anyhow::Result<git2::Commit<'_>> {
+        match self.cached(reference) {
+            Ok(cached) if Some(&cached.id()) == listing.references.get(reference) => Ok(cached),
+            _ => self.tip_at(&self.url, reference),
         }
-        Ok(self.repository.find_reference(&local)?.peel_to_commit()?)
+    }
+
+    /// From this remote, or from a fork of it.
+    pub fn tip_at(&self, url: &RemoteUrl, reference: &str) -> anyhow::Result<git2::Commit<'_>> {
+        let name = if *url == self.url { reference.to_owned() } else { format!("{url} {reference}") };
+        self.fetch(url, &[&format!("+{reference}:{}", local_name(&name))])?;
+        self.cached(&name).ok().with_context(|| format!("{reference} is not a commit in {url}."))
+    }
+
+    fn cached(&self, name: &str) -> Result<git2::Commit<'_>, git2::Error> {
+        self.repository.find_reference(&local_name(name))?.peel_to_commit()
     }
 
     pub fn commit(&self, id: Oid) -> anyhow::Result<git2::Commit<'_>> {
         if self.repository.find_commit(id).is_err() {
-            self.fetch(&["+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"])?;
+            self.fetch(&self.url, &["+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"])?;
         }
         if self.repository.find_commit(id).is_err() {
             // On no branch, it can still be asked for by name where the server allows that.
-            drop(self.fetch(&[&id.to_string()]));
+            drop(self.fetch(&self.url, &[&id.to_string()]));
         }
         self.repository
             .find_commit(id)
@@ -110,8 +139,8 @@ impl<'a> Mirror<'a> {
             .with_context(|| format!("The commit {id} is not in the repository {}.", self.url))
     }
 
-    fn fetch(&self, refspecs: &[&str]) -> anyhow::Result<()> {
-        self.with_remote(|remote, mut callbacks| {
+    fn fetch(&self, url: &RemoteUrl, refspecs: &[&str]) -> anyhow::Result<()> {
+        self.with_remote(url, |remote, mut callbacks| {
             let deadline = Instant::now() + FETCH_TIME;
             callbacks.transfer_progress(move |_| Instant::now() < deadline);
             let mut options = FetchOptions::new();
@@ -122,35 +151,40 @@ impl<'a> Mirror<'a> {
 
     fn with_remote<T>(
         &self,
+        url: &RemoteUrl,
         work: impl FnOnce(&mut Remote, RemoteCallbacks) -> Result<T, git2::Error>,
     ) -> anyhow::Result<T> {
-        let credential =
-            if self.job.url.same_server(self.url.url()) { &self.job.credential } else { &Credential::None };
+        let credential = if self.job.url.same_server(url.url()) { &self.job.credential } else { &Credential::None };
         let connect = || {
-            let mut remote = self.repository.remote_anonymous(&self.address()?)?;
-            let _session = http::Session::enter(&self.url, credential, &self.job.outbound);
+            let mut remote = self.repository.remote_anonymous(&self.address(url)?)?;
+            let _session = http::Session::enter(url, credential, &self.job.outbound);
             let objection = Cell::new(None);
             let outcome = work(&mut remote, ssh_callbacks(credential, &objection));
             outcome.map_err(|cause| anyhow!(objection.take().unwrap_or_else(|| cause.message().to_owned())))
         };
-        connect().with_context(|| format!("Cannot read the repository {}", self.url))
+        connect().with_context(|| format!("Cannot read the repository {url}"))
     }
 
     /// An SSH server is named by the address that passed the outbound rule, so that it is not resolved again.
-    fn address(&self) -> anyhow::Result<String> {
-        let url = self.url.url();
-        if self.url.transport() != Transport::Ssh {
+    fn address(&self, remote: &RemoteUrl) -> anyhow::Result<String> {
+        let url = remote.url();
+        if remote.transport() != Transport::Ssh {
             return Ok(url.to_string());
         }
         let addresses = permitted_addresses(url, &self.job.outbound)?;
         let address = addresses.iter().min_by_key(|address| address.is_ipv6()).context("the host has no address")?;
         let user = Some(url.username()).filter(|user| !user.is_empty()).unwrap_or("git");
-        Ok(match (self.url.remote_path(), address) {
+        Ok(match (remote.remote_path(), address) {
             (path, _) if path.starts_with('/') => format!("ssh://{user}@{address}{path}"),
             (path, SocketAddr::V4(address)) => format!("{user}@{}:{path}", address.ip()),
             (path, SocketAddr::V6(address)) => format!("{user}@[{}]:{path}", address.ip()),
         })
     }
+}
+
+/// One name for each reference, so that `a` and a later `a/b` do not collide in the cache.
+fn local_name(reference: &str) -> String {
+    format!("refs/tips/{}", hex::encode(Sha256::digest(reference)))
 }
 
 pub fn permitted_addresses(url: &Url, rule: &OutboundRule) -> anyhow::Result<Vec<SocketAddr>> {

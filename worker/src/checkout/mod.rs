@@ -1,9 +1,13 @@
-//! A checkout job: looks at a repository's branches, and packs each tip that the server does not have.
+//! A checkout job: finds each wanted tip, says which workspaces it concerns, and packs it if one of them will run.
 
-mod contributors;
 mod fetch;
+mod history;
 mod http;
+mod judge;
+mod outline;
 mod pack;
+mod reach;
+mod tips;
 
 use std::fs::File;
 use std::path::Path;
@@ -11,34 +15,34 @@ use std::sync::Arc;
 
 use anyhow::Context;
 pub use fetch::prepare_library;
-use terrace_model::git::Commit;
-use terrace_model::wire::{CheckoutJob, Found, Report, Tip, Want};
+use terrace_model::checkout::{CheckedOut, CheckoutJob, Found, Tip};
+use terrace_model::names::plain;
+use terrace_model::wire::Report;
 
-use self::fetch::{Listing, Mirror};
+use self::fetch::Mirror;
 use crate::client::Lease;
 use crate::{Worker, blocking};
 
 pub async fn perform(worker: &Arc<Worker>, lease: &Lease, job: CheckoutJob) -> Report {
     let cache = worker.work_dir.repository(job.repository);
     let checking_out = async {
-        let (tips, archives): (Vec<_>, Vec<_>) = blocking(move || look(&job, &cache)).await?.into_iter().unzip();
-        for (index, archive) in archives.iter().enumerate() {
-            if let Some(archive) = archive {
-                lease.upload_archive(index, archive).await?;
-            }
+        let (answer, archives) = blocking(move || look(&job, &cache)).await?;
+        for (index, archive) in archives {
+            lease.upload_archive(index, &archive).await?;
         }
-        anyhow::Ok(tips)
+        anyhow::Ok(answer)
     };
     match worker.drain.overdue.run_until_cancelled(checking_out).await {
-        Some(Ok(tips)) => Report::CheckedOut { tips },
+        Some(Ok(answer)) => Report::CheckedOut(answer),
         Some(Err(error)) => Report::Failed { message: plain(&format!("{error:#}")), counts: None },
         None => Report::Abandoned,
     }
 }
 
-fn look(job: &CheckoutJob, cache: &Path) -> anyhow::Result<Vec<(Tip, Option<File>)>> {
-    if job.wants.is_empty() {
-        return Ok(Vec::new());
+fn look(job: &CheckoutJob, cache: &Path) -> anyhow::Result<(CheckedOut, Vec<(usize, File)>)> {
+    let (mut answer, mut archives) = (CheckedOut::default(), Vec::new());
+    if job.wants.is_empty() && job.outlines.is_empty() {
+        return Ok((answer, archives));
     }
     std::fs::create_dir_all(cache).context("Cannot write to the worker's disk")?;
     // A checkout whose lease was lost may still be running.
@@ -47,55 +51,13 @@ fn look(job: &CheckoutJob, cache: &Path) -> anyhow::Result<Vec<(Tip, Option<File
     lock.set_modified(std::time::SystemTime::now())?;
     let mirror = Mirror::open(job, cache, job.url.clone())?;
     let listing = mirror.list()?;
-    let tip = |want: &Want| {
-        let mut tip = Tip { source: want.source.clone(), found: Found::Unchanged, contributors: Default::default() };
-        let archive = take(&mirror, &listing, want).and_then(|(found, archive)| {
-            if let Found::Packed(Commit { sha, .. }) = &found {
-                let commit = mirror.repository.find_commit(sha.parse()?)?;
-                for baseline in &want.baselines {
-                    let people = contributors::since(&mirror.repository, &commit, baseline)?;
-                    tip.contributors.insert(baseline.clone(), people);
-                }
-            }
-            tip.found = found;
-            Ok(archive)
-        });
-        match archive {
-            Ok(archive) => (tip, archive),
-            Err(error) => (Tip { found: Found::Unusable(plain(&format!("{error:#}"))), ..tip }, None),
-        }
-    };
-    Ok(job.wants.iter().map(tip).collect())
-}
-
-fn take(mirror: &Mirror, listing: &Listing, want: &Want) -> anyhow::Result<(Found, Option<File>)> {
-    let (url, named) = (&mirror.url, Some(want.source.branch.clone()).filter(|name| !name.is_empty()));
-    let Some(branch) = named.or_else(|| listing.default_branch.clone()) else {
-        return Ok((
-            Found::Missing(format!("The repository {url} has no default branch. Push a commit, or name a branch.")),
-            None,
-        ));
-    };
-    let Some(&listed) = listing.branches.get(&branch) else {
-        return Ok((Found::Missing(format!("The branch {branch} is not in the repository {url}.")), None));
-    };
-    if want.known_commit == Some(listed.to_string()) {
-        return Ok((Found::Unchanged, None));
+    for (index, want) in job.wants.iter().enumerate() {
+        let tags = tips::tags(&listing, want)?;
+        let (found, archive) = tips::take(&mirror, &listing, want, tags.as_ref())
+            .unwrap_or_else(|error| (Found::Unusable(plain(&format!("{error:#}"))), None));
+        archives.extend(archive.map(|archive| (index, archive)));
+        answer.tips.push(Tip { source: want.source.clone(), pull: want.pull.clone(), tags, found });
     }
-    let commit = mirror.branch_tip(&branch, listed)?;
-    let archive = pack::commit(mirror, &commit, want.source.submodules)?;
-    let described = Commit {
-        sha: commit.id().to_string(),
-        branch,
-        summary: plain(&String::from_utf8_lossy(commit.summary_bytes().unwrap_or_default())),
-        author: plain(&String::from_utf8_lossy(commit.author().name_bytes())),
-        contributors: Vec::new(),
-        committed_at: chrono::DateTime::from_timestamp(commit.time().seconds(), 0).unwrap_or_default(),
-    };
-    Ok((Found::Packed(described), Some(archive)))
-}
-
-/// A remote chooses these texts, and the server stores and shows them.
-fn plain(text: &str) -> String {
-    text.chars().map(|c| if c.is_control() { ' ' } else { c }).take(1000).collect::<String>().trim().to_owned()
+    answer.outlines = job.outlines.iter().map(|(&id, branch)| (id, outline::of(&mirror, &listing, branch))).collect();
+    Ok((answer, archives))
 }

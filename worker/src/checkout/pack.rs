@@ -15,7 +15,7 @@ use crate::archive::Packer;
 
 const DEEPEST_SUBMODULE: usize = 5;
 const DIRECTORY: i32 = 0o040000;
-const SYMLINK: i32 = 0o120000;
+pub const SYMLINK: i32 = 0o120000;
 const SUBMODULE: i32 = 0o160000;
 const EXECUTABLE: i32 = 0o100755;
 

@@ -26,12 +26,13 @@ pub const COMMANDS: [&str; 3] = [JSON, TEXT, SCHEMAS];
 pub async fn describe(context: &Context<'_>, engine: &Installed, is_appliable: bool) -> anyhow::Result<Counts> {
     let (job, file) = (&context.job, Mounts::of(context).plan_file(context));
     let inspect = async |is_needed: bool, name, arguments: [&str; 3]| match is_needed {
-        true => capture(context, engine, name, arguments).await.map(Some),
+        true => capture(context, engine, name, &arguments, &[0]).await.map(Some),
         false => Ok(None),
     };
+    let show = ["show", "-json", &file];
     // Each runs to its end even if another fails, so that no process outlives the job.
     let (json, text, schemas) = tokio::join!(
-        capture(context, engine, JSON, ["show", "-json", &file]),
+        capture(context, engine, JSON, &show, &[0]),
         inspect(job.text_log, TEXT, ["show", "-no-color", &file]),
         inspect(job.redacted_plan, SCHEMAS, ["providers", "schema", "-json"]),
     );
@@ -64,20 +65,23 @@ pub async fn describe(context: &Context<'_>, engine: &Installed, is_appliable: b
 }
 
 /// Runs a command that can write neither to the plan nor to its tree, and returns its stdout.
-async fn capture(
+pub async fn capture(
     context: &Context<'_>,
     engine: &Installed,
     name: &'static str,
-    arguments: [&str; 3],
+    arguments: &[&str],
+    codes: &[i32],
 ) -> anyhow::Result<File> {
-    let mut command =
-        Command { arguments: arguments.map(str::to_owned).into(), ..Command::new(context, engine, name, &[]) };
+    let mut command = Command {
+        arguments: arguments.iter().map(|&one| one.to_owned()).collect(),
+        ..Command::new(context, engine, name, &[])
+    };
     let (fresh, limit) = (context.dir.path(&format!("{name}-scratch")), context.job.limits.plan());
     fs::create_dir(&fresh)?;
     context.worker.sandbox.hand_over(&fresh)?;
     (command.mounts.tree.writable, command.mounts.plan.writable, command.mounts.scratch.source) = (false, false, fresh);
     command.capture = Some(limit.bytes.saturating_add(1));
-    command.expect(&[0]).await?;
+    command.expect(codes).await?;
     let dir = context.dir.clone();
     let output = blocking(move || Ok(supervision::captured(&dir, name)?)).await?;
     limit.check(output.metadata()?.len())?;
@@ -93,7 +97,7 @@ fn log_diff(dir: &JobDir, text: File, masker: &Masker) -> std::io::Result<()> {
     log.flush()
 }
 
-fn json_file(directory: &Path, value: &impl Serialize) -> anyhow::Result<File> {
+pub fn json_file(directory: &Path, value: &impl Serialize) -> anyhow::Result<File> {
     let mut file = BufWriter::new(tempfile::tempfile_in(directory)?);
     serde_json::to_writer(&mut file, value)?;
     Ok(file.into_inner()?)

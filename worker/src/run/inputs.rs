@@ -119,7 +119,11 @@ pub fn environment(context: &Context, mounts: &Mounts, temporary: &Path) -> BTre
 /// HCP Terraform gives these to every run, and configurations declare them as input variables.
 fn run_facts(job: &RunJob) -> impl Iterator<Item = (String, String)> {
     let commit = job.commit.iter().flat_map(|commit| {
-        [("CONFIGURATION_VERSION_GIT_BRANCH", &commit.branch), ("CONFIGURATION_VERSION_GIT_COMMIT_SHA", &commit.sha)]
+        let tag = commit.tag.iter().map(|tag| ("CONFIGURATION_VERSION_GIT_TAG", tag));
+        tag.chain([
+            ("CONFIGURATION_VERSION_GIT_BRANCH", &commit.branch),
+            ("CONFIGURATION_VERSION_GIT_COMMIT_SHA", &commit.sha),
+        ])
     });
     let names = [
         ("RUN_ID", job.run.to_string()),

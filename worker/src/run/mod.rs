@@ -6,6 +6,7 @@ mod cli_config;
 mod command;
 mod describe;
 mod inputs;
+mod lint;
 mod log;
 mod module_key;
 mod plan;
@@ -103,6 +104,7 @@ pub async fn recover(worker: &Worker, lease: &Lease, heartbeat: &Heartbeat, dir:
     for name in ["init", "plan"]
         .into_iter()
         .chain(describe::COMMANDS)
+        .chain(lint::COMMANDS)
         .chain([apply::COMMAND])
         .filter(|name| dir.outcome(name).exists())
     {

@@ -12,7 +12,7 @@ use terrace_model::wire::{Artifact, Hashes, Report, RunOptions};
 use super::command::Command;
 use super::describe::describe;
 use super::inputs::{self, Mounts};
-use super::{Context, module_key, open_regular};
+use super::{Context, lint, module_key, open_regular};
 use crate::archive::Packer;
 use crate::blocking;
 use crate::engines::Installed;
@@ -20,6 +20,17 @@ use crate::engines::Installed;
 const HAS_CHANGES: i32 = 2;
 
 pub async fn perform(context: &Context<'_>, engine: &Installed) -> anyhow::Result<Report> {
+    let outcome = plan(context, engine).await;
+    // Last, so that the plan's own error is the first in the log.
+    if let Some(proposal) = context.job.commit.as_ref().and_then(|commit| commit.proposal.as_ref())
+        && let Err(cause) = lint::report(context, engine, &proposal.files).await
+    {
+        tracing::info!("{} was not validated: {cause:#}", context.job.run);
+    }
+    outcome
+}
+
+async fn plan(context: &Context<'_>, engine: &Installed) -> anyhow::Result<Report> {
     let job = &context.job;
     context.say(&format!(
         "Planning with {} {} on {}",

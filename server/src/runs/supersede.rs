@@ -1,0 +1,43 @@
+//! Runs that a newer commit has made pointless.
+
+use sea_orm::{ColumnTrait, QueryFilter};
+use terrace_model::id::RunId;
+use terrace_model::lifecycle::{Event, Status};
+
+use super::queue::{self, Queue};
+use super::{Column, Origin, Run, timeline};
+use crate::Result;
+use crate::access::Actor;
+use crate::platform::db::now;
+
+impl Queue<'_> {
+    /// Of the pushes that would wait for a person, only the newest is kept. A plan under way is left to finish.
+    pub(super) async fn supersede(&mut self, active: &mut Run) -> Result<()> {
+        if !self.workspace.supersedes || self.workspace.latest_run_id == Some(active.id) {
+            return Ok(());
+        }
+        let mut pushes =
+            queue::in_line(self.workspace.id).filter(Column::Origin.eq(Origin::Push)).all(self.tx.db()).await?;
+        let Some(newest) = pushes.pop().filter(|newest| newest.number > active.number) else { return Ok(()) };
+        let is_waiting = active.origin == Origin::Push && active.status == Status::Planned;
+        for run in pushes.iter_mut().filter(|run| !run.auto_apply).chain(is_waiting.then_some(active)) {
+            self.end(run, Event::Discard, format!("Run #{}, of a newer commit, replaced this one.", newest.number))
+                .await?;
+        }
+        Ok(())
+    }
+
+    /// Cancels a plan, unless it has ended.
+    pub(crate) async fn withdraw(&mut self, id: RunId, reason: &str) -> Result<()> {
+        let mut run = self.run(id).await?;
+        if !run.is_cancelable() {
+            return Ok(());
+        }
+        run.cancel_requested_at = Some(now());
+        if !run.status.is_executing() {
+            return self.end(&mut run, Event::Stop, reason).await;
+        }
+        self.tx.save(&run).await?;
+        timeline::record(&self.tx, id, None, &Actor::System, Some(reason.to_owned())).await
+    }
+}

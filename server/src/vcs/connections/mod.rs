@@ -1,0 +1,111 @@
+//! An organization's connections to GitHub, GitLab, Bitbucket and Gitea.
+
+pub(crate) mod api;
+mod changes;
+pub(crate) mod entity;
+mod github_app;
+pub(super) mod grant;
+pub mod health;
+pub mod oauth;
+
+pub use changes::Changes;
+pub use entity::{Method, Model as Connection};
+use sea_orm::{ColumnTrait, ConnectionTrait, EntityTrait, QueryFilter, QueryOrder, QuerySelect, QueryTrait, Select};
+use serde_json::{Value, json};
+use terrace_model::id::{ConnectionId, OrganizationId};
+
+use self::entity::{Column, Entity};
+use super::client::Client;
+use super::{errands, survey};
+use crate::access::Permit;
+use crate::access::actions::{Browse, CreateConnection, DeleteConnection, ReadConnection, UpdateConnection};
+use crate::platform::db::Require;
+use crate::{App, Error, Result, audit, repositories, workspaces};
+
+/// A token or an app is tried first, and nothing is stored if it does not work.
+pub async fn create(
+    app: &App,
+    permit: Permit<CreateConnection>,
+    base_url: String,
+    changes: Changes,
+) -> Result<Connection> {
+    let mut connection = changes.applied_to(app, changes.blank(app, permit.target(), base_url)?)?;
+    health::probe(app, &mut connection).await?;
+    let tx = app.db.begin().await?;
+    tx.insert(&connection).await?;
+    audit::record(&tx, &permit, details(&connection)).await?;
+    tx.commit().await?;
+    Ok(connection)
+}
+
+pub async fn update(app: &App, permit: Permit<UpdateConnection>, changes: Changes) -> Result<Connection> {
+    let mut tried = changes.applied_to(app, find(app.db.reader(), permit.target()).await?)?;
+    if changes.has_credential() {
+        health::probe(app, &mut tried).await?;
+    }
+    let tx = app.db.begin().await?;
+    // Its token may have been refreshed meanwhile.
+    let before = tx.lock(Entity::find_by_id(permit.target())).await?;
+    let mut connection = changes.applied_to(app, before.clone())?;
+    if changes.has_credential() {
+        (connection.account, connection.installation) = (tried.account, tried.installation);
+        (connection.problem, connection.paused_until) = (None, None);
+    }
+    tx.save(&connection).await?;
+    let mut change = audit::change(details(&before), details(&connection));
+    change["credential_replaced"] = changes.has_credential().into();
+    audit::record(&tx, &permit, change).await?;
+    tx.commit().await?;
+    errands::retry_all(app, connection.id).await?;
+    Ok(connection)
+}
+
+pub async fn delete(app: &App, permit: Permit<DeleteConnection>) -> Result<()> {
+    let (client, own) = (Client::of(app, permit.target()).await?, repositories::through(permit.target()));
+    refuse_if_used(app.db.reader(), permit.target()).await?;
+    let mut left_behind = Vec::new();
+    for repository in own.clone().all(app.db.reader()).await? {
+        if survey::remove_hook(&client, &repository).await.is_err() {
+            left_behind.push(repository.name);
+        }
+    }
+    let tx = app.db.begin().await?;
+    let unused = tx.lock_all(own).await?;
+    refuse_if_used(tx.db(), permit.target()).await?;
+    repositories::remove(&tx, unused.iter().map(|repository| repository.id).collect()).await?;
+    Entity::delete_by_id(permit.target()).exec(tx.db()).await?;
+    audit::record(&tx, &permit, json!({"before": details(&client.connection), "webhooks_left": left_behind})).await?;
+    tx.commit().await
+}
+
+async fn refuse_if_used(db: &impl ConnectionTrait, id: ConnectionId) -> Result<()> {
+    use workspaces::entity::{Column, Entity};
+    let own = repositories::through(id).select_only().column(repositories::entity::Column::Id);
+    let users = Entity::find().filter(Column::RepositoryId.in_subquery(own.into_query()));
+    match sea_orm::PaginatorTrait::count(users, db).await? {
+        0 => Ok(()),
+        1 => Err(Error::conflict("A workspace uses this connection. Disconnect it first.")),
+        count => Err(Error::conflict(format!("{count} workspaces use this connection. Disconnect them first."))),
+    }
+}
+
+pub async fn read(app: &App, permit: &Permit<ReadConnection>) -> Result<Connection> {
+    find(app.db.reader(), permit.target()).await
+}
+
+pub async fn list(app: &App, permit: &Permit<Browse>) -> Result<Vec<Connection>> {
+    Ok(within(permit.target()).all(app.db.reader()).await?)
+}
+
+pub(crate) fn within(organization: OrganizationId) -> Select<Entity> {
+    Entity::find().filter(Column::OrganizationId.eq(organization)).order_by_asc(Column::CreatedAt)
+}
+
+pub(crate) async fn find(db: &impl ConnectionTrait, id: ConnectionId) -> Result<Connection> {
+    Entity::find_by_id(id).require(db).await
+}
+
+fn details(connection: &Connection) -> Value {
+    let Connection { id, name, service, http_url, api_url, method, key, account, .. } = connection;
+    json!({"connection": id, "name": name, "service": service, "http_url": http_url, "api_url": api_url, "method": method, "key": key, "account": account})
+}
