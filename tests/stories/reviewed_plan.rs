@@ -41,7 +41,9 @@ fn a_changed_variable_or_a_newer_commit_does_not_alter_a_waiting_plan() {
     story(|setup| {
         let (site, repository) =
             (Site::start(setup, &["--allow-local-repos", "--git-poll", "300ms"]), Repository::local());
-        let workspace = site.workspace_with(json!({"name": "app", "vcs-repo": {"identifier": repository.url}}));
+        let workspace = site.workspace_with(
+            json!({"name": "app", "supersede-runs": false, "vcs-repo": {"identifier": repository.url}}),
+        );
         let version = |name: &str| {
             workload("hello").with("step.tf", format!("resource \"terraform_data\" \"{name}\" {{\n provisioner \"local-exec\" {{ command = \"echo colour is $COLOUR\" }}\n}}"))
         };
