@@ -54,9 +54,10 @@ impl<H: Host> Scene<H> {
         self.site.workspace_with(attributes)
     }
 
+    /// Also waits for any further checkout, which would find a push that no webhook announced.
     pub fn sees_the_first_commit(&self) {
-        let waiting =
-            "SELECT name FROM workspaces WHERE connected_at IS NOT NULL UNION ALL SELECT kind FROM vcs_errands";
+        let waiting = "SELECT name FROM workspaces WHERE connected_at IS NOT NULL \
+            UNION ALL SELECT kind FROM vcs_errands UNION ALL SELECT kind FROM jobs WHERE kind = 'checkout'";
         wait_until("the first checkout", || self.site.sql(waiting).is_empty());
     }
 
