@@ -3,7 +3,8 @@
 use std::collections::HashMap;
 
 pub use entity::Model as Repository;
-use sea_orm::{ColumnTrait, ConnectionTrait, EntityTrait, QueryFilter, QueryOrder, Select};
+use sea_orm::sea_query::SelectStatement;
+use sea_orm::{ColumnTrait, ConnectionTrait, EntityTrait, QueryFilter, QueryOrder, QuerySelect, QueryTrait, Select};
 use terrace_model::forge::{self, Forge};
 use terrace_model::git::{Credential, RemoteUrl};
 use terrace_model::id::{ConnectionId, OrganizationId, RepositoryId};
@@ -102,6 +103,11 @@ pub struct Remote {
 }
 
 impl Remote {
+    /// What is wrong with the connection explains whatever is wrong with the checkouts.
+    pub fn problem_in<'a>(&'a self, workspace: &'a Workspace) -> Option<&'a String> {
+        self.connection.as_ref().and_then(|one| one.problem.as_ref()).or(workspace.checkout_error.as_ref())
+    }
+
     pub fn page(&self) -> Option<String> {
         Some(self.connection.as_ref()?.page_of(&self.identifier))
     }
@@ -213,6 +219,10 @@ pub(crate) async fn inherit_tags(tx: &Tx, heir: RepositoryId, former: Repository
 
 pub(crate) fn through(connection: ConnectionId) -> Select<Entity> {
     Entity::find().filter(Column::ConnectionId.eq(connection))
+}
+
+pub(crate) fn ids_through(connection: ConnectionId) -> SelectStatement {
+    through(connection).select_only().column(Column::Id).into_query()
 }
 
 /// In the order in which to lock them.

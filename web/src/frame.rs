@@ -102,10 +102,8 @@ impl Header {
         self.powers.may::<ForceDeleteWorkspace>()
     }
 
-    /// What is wrong with the connection explains whatever is wrong with the checkouts.
     pub fn vcs_problem(&self) -> Option<&String> {
-        let connection = self.remote.as_ref().and_then(|remote| remote.connection.as_ref());
-        connection.and_then(|connection| connection.problem.as_ref()).or(self.workspace.checkout_error.as_ref())
+        self.remote.as_ref()?.problem_in(&self.workspace)
     }
 
     pub fn rule(&self) -> &Rule {

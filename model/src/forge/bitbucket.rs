@@ -19,7 +19,7 @@ impl Forge for Bitbucket {
             // Pull requests allow no more.
             page_size: "pagelen=50",
             event_header: "x-event-key",
-            delivery_headers: &["x-request-uuid"],
+            delivery_header: "x-request-uuid",
             proof_header: "x-hub-signature",
             commit_path: "commits",
         }

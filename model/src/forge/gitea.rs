@@ -13,7 +13,7 @@ impl Forge for Gitea {
             scopes: "write:repository write:issue read:user read:organization",
             page_size: "limit=50",
             event_header: "x-gitea-event",
-            delivery_headers: &["x-gitea-delivery"],
+            delivery_header: "x-gitea-delivery",
             proof_header: "x-gitea-signature",
             ..github::DIALECT
         }

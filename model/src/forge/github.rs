@@ -12,7 +12,7 @@ pub(super) const DIALECT: Dialect = Dialect {
     git_user: "x-access-token",
     page_size: "per_page=100",
     event_header: "x-github-event",
-    delivery_headers: &["x-github-delivery"],
+    delivery_header: "x-github-delivery",
     proof_header: "x-hub-signature-256",
     commit_path: "commit",
 };

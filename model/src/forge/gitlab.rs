@@ -15,7 +15,7 @@ impl Forge for Gitlab {
             page_size: "per_page=100",
             event_header: "x-gitlab-event",
             // Chained events share `X-Gitlab-Event-UUID`, so an older server's deliveries are told apart by their bodies.
-            delivery_headers: &["idempotency-key"],
+            delivery_header: "idempotency-key",
             proof_header: "x-gitlab-token",
             commit_path: "-/commit",
         }

@@ -80,8 +80,7 @@ pub struct Dialect {
     pub git_user: &'static str,
     pub page_size: &'static str,
     pub event_header: &'static str,
-    /// The first that is present names a delivery.
-    pub delivery_headers: &'static [&'static str],
+    pub delivery_header: &'static str,
     pub proof_header: &'static str,
     pub commit_path: &'static str,
 }

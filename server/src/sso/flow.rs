@@ -50,9 +50,9 @@ pub struct Departure<'a> {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct Answer {
-    code: Secret,
-    state: Secret,
-    error: String,
+    pub(crate) code: Secret,
+    pub(crate) state: Secret,
+    pub(crate) error: String,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -3,6 +3,7 @@
 
 use anyhow::bail;
 use serde_json::Value;
+use terrace_model::forge::{Dialect, Service};
 
 use super::providers::{Kind, Provider};
 use super::{Claims, Endpoints, get_json, text, texts};
@@ -13,11 +14,13 @@ const PAGE: usize = 100;
 const MOST_PAGES: usize = 20;
 
 pub(super) fn endpoints(Provider { kind, url, .. }: &Provider) -> Endpoints {
-    let (authorize, token) = match kind {
-        Kind::Github => ("login/oauth/authorize", "login/oauth/access_token"),
-        _ => ("oauth/authorize", "oauth/token"),
-    };
-    Endpoints { authorize: format!("{url}/{authorize}"), token: format!("{url}/{token}"), secret_goes_in_body: true }
+    let service = if *kind == Kind::Github { Service::Github } else { Service::GitlabHosted };
+    let Dialect { authorize_path, token_path, .. } = service.forge().dialect();
+    Endpoints {
+        authorize: format!("{url}{authorize_path}"),
+        token: format!("{url}{token_path}"),
+        secret_goes_in_body: true,
+    }
 }
 
 pub(super) async fn claims(app: &App, provider: &Provider, token: &str) -> anyhow::Result<Claims> {

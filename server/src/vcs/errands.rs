@@ -5,10 +5,9 @@ use std::time::Duration;
 
 pub use entity::Model as Errand;
 use futures_util::StreamExt;
-use sea_orm::sea_query::{Expr, LockBehavior, LockType, OnConflict, SelectStatement};
+use sea_orm::sea_query::{Expr, LockBehavior, LockType, OnConflict};
 use sea_orm::{
-    ColumnTrait, ConnectionTrait, EntityTrait, IntoActiveModel, QueryFilter, QueryOrder, QuerySelect, QueryTrait,
-    Select,
+    ColumnTrait, ConnectionTrait, EntityTrait, IntoActiveModel, QueryFilter, QueryOrder, QuerySelect, Select,
 };
 use terrace_model::id::{ConnectionId, RepositoryId};
 
@@ -76,6 +75,13 @@ pub(crate) async fn request(tx: &Tx, repository: RepositoryId, kind: Kind, numbe
     request_in(tx, repository, kind, number, Duration::ZERO).await
 }
 
+/// In a transaction of its own, which holds no other lock.
+pub(super) async fn request_alone(app: &App, repository: RepositoryId, kind: Kind, number: i64) -> Result<()> {
+    let tx = app.db.begin().await?;
+    request(&tx, repository, kind, number).await?;
+    tx.commit().await
+}
+
 pub(super) async fn request_in(
     tx: &Tx,
     repository_id: RepositoryId,
@@ -100,13 +106,16 @@ pub(super) async fn retry_all(app: &App, connection: ConnectionId) -> Result<()>
     {
         jobs::request_checkout(&tx, repository.id).await?;
     }
-    hurry.filter(Column::RepositoryId.in_subquery(reached_by(connection))).exec(tx.db()).await?;
+    hurry.filter(Column::RepositoryId.in_subquery(repositories::ids_through(connection))).exec(tx.db()).await?;
     tx.notify(Topic::Errands);
     tx.commit().await
 }
 
 pub(super) async fn setbacks(app: &App, connection: ConnectionId) -> Result<Vec<Errand>> {
-    Ok(failed().filter(Column::RepositoryId.in_subquery(reached_by(connection))).all(app.db.reader()).await?)
+    Ok(failed()
+        .filter(Column::RepositoryId.in_subquery(repositories::ids_through(connection)))
+        .all(app.db.reader())
+        .await?)
 }
 
 pub(super) async fn setbacks_of(
@@ -119,10 +128,6 @@ pub(super) async fn setbacks_of(
 
 fn failed() -> Select<Entity> {
     Entity::find().filter(Column::Problem.is_not_null()).order_by_asc(Column::Number).limit(200)
-}
-
-fn reached_by(connection: ConnectionId) -> SelectStatement {
-    repositories::through(connection).select_only().column(repositories::entity::Column::Id).into_query()
 }
 
 pub(crate) async fn run(app: &App) {
@@ -168,9 +173,7 @@ async fn attend(app: &App, errand: Errand) -> Result<()> {
     };
     let may_be_renamed = |trouble: &Trouble| matches!(trouble.kind, trouble::Kind::Missing | trouble::Kind::Moved);
     if errand.kind != Kind::Survey && outcome.as_ref().is_err_and(may_be_renamed) {
-        let tx = app.db.begin().await?;
-        request(&tx, errand.repository_id, Kind::Survey, 0).await?;
-        tx.commit().await?;
+        request_alone(app, errand.repository_id, Kind::Survey, 0).await?;
     }
     let tx = app.db.begin().await?;
     let Some(row) = tx.lock_all(errand.row()).await?.pop() else { return Ok(()) };

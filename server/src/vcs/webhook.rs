@@ -42,8 +42,7 @@ pub async fn from_service(app: Data<App>, id: Path<String>, request: HttpRequest
     let header =
         |name: &str| Some(request.headers().get(name)?.to_str().ok()?.to_owned()).filter(|text| !text.is_empty());
     let proof = header(forge.dialect().proof_header).ok_or(Error::Unauthorized)?;
-    let (event, key) =
-        (header(forge.dialect().event_header), forge.dialect().delivery_headers.iter().find_map(|name| header(name)));
+    let (event, key) = (header(forge.dialect().event_header), header(forge.dialect().delivery_header));
     let body = body.bytes(app.settings.limits.webhook()).await?;
     let reading = move || match forge.is_genuine(&proof, &body, &secret) {
         true => deliveries::Received::read(forge, &event.unwrap_or_default(), key, &body),

@@ -118,7 +118,7 @@ shape! {
         /// A POST here polls the repository now.
         webhook_url: Option<String> = webhook_url,
         last_commit: Option<String> = workspace.last_commit,
-        last_error: Option<String> = remote.connection.as_ref().and_then(|one| one.problem.clone()).or(workspace.checkout_error.clone()),
+        last_error: Option<String> = remote.problem_in(workspace).cloned(),
     }
 
     WorkspacePermissions from (powers: Powers, is_protected: bool) {

@@ -10,8 +10,8 @@ use terrace_model::secret::Secret;
 use terrace_server::Error;
 use terrace_server::access::actions::CreateConnection;
 use terrace_server::accounts::sign_in;
-use terrace_server::vcs::connections::oauth::{self, Answer};
-use terrace_server::vcs::connections::{self, Changes, Method};
+use terrace_server::sso::flow::Answer;
+use terrace_server::vcs::connections::{self, Changes, Method, oauth};
 
 use crate::failure::{Problem, Reply, html, redirect};
 use crate::frame::Frame;

@@ -10,7 +10,7 @@ pub mod oauth;
 
 pub use changes::Changes;
 pub use entity::{Method, Model as Connection};
-use sea_orm::{ColumnTrait, ConnectionTrait, EntityTrait, QueryFilter, QueryOrder, QuerySelect, QueryTrait, Select};
+use sea_orm::{ColumnTrait, ConnectionTrait, EntityTrait, QueryFilter, QueryOrder, Select};
 use serde_json::{Value, json};
 use terrace_model::id::{ConnectionId, OrganizationId};
 
@@ -80,8 +80,7 @@ pub async fn delete(app: &App, permit: Permit<DeleteConnection>) -> Result<()> {
 
 async fn refuse_if_used(db: &impl ConnectionTrait, id: ConnectionId) -> Result<()> {
     use workspaces::entity::{Column, Entity};
-    let own = repositories::through(id).select_only().column(repositories::entity::Column::Id);
-    let users = Entity::find().filter(Column::RepositoryId.in_subquery(own.into_query()));
+    let users = Entity::find().filter(Column::RepositoryId.in_subquery(repositories::ids_through(id)));
     match sea_orm::PaginatorTrait::count(users, db).await? {
         0 => Ok(()),
         1 => Err(Error::conflict("A workspace uses this connection. Disconnect it first.")),

@@ -20,8 +20,9 @@ use crate::access::{Actor, Permit};
 use crate::platform::db::now;
 use crate::platform::keys::Keys;
 use crate::platform::outbound;
+use crate::sso::flow::{self, Answer};
 use crate::vcs::trouble::{Kind, Outcome, Trouble};
-use crate::{App, Error, Result, audit, sso};
+use crate::{App, Error, Result, audit};
 
 /// The same for every connection, because a service asks for it before it gives a client id.
 pub const CALLBACK_PATH: &str = "/app/settings/vcs-callback";
@@ -33,15 +34,6 @@ struct Trip {
     user: Option<UserId>,
     verifier: String,
     expires_at: DateTime<Utc>,
-}
-
-/// The query with which the service sends the browser back.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub struct Answer {
-    code: Secret,
-    state: String,
-    error: String,
 }
 
 /// Someone who is back from the service, and may change the connection.
@@ -58,7 +50,7 @@ pub async fn begin(app: &App, permit: Permit<UpdateConnection>, base_url: &str) 
     if connection.method != Method::Oauth {
         return Err(Error::conflict("This connection is not an OAuth application."));
     }
-    let ((challenge, verifier), expires_at) = (PkceCodeChallenge::new_random_sha256(), now() + sso::flow::LIFETIME);
+    let ((challenge, verifier), expires_at) = (PkceCodeChallenge::new_random_sha256(), now() + flow::LIFETIME);
     let trip = Trip {
         connection: connection.id,
         user: permit.actor().user_id(),
@@ -74,8 +66,10 @@ pub async fn begin(app: &App, permit: Permit<UpdateConnection>, base_url: &str) 
 }
 
 pub async fn arrive(app: &App, actor: &Actor, answer: &Answer) -> Result<Arrival> {
-    let trip =
-        BASE64_URL_SAFE_NO_PAD.decode(&answer.state).ok().and_then(|sealed| app.keys.open_json::<Trip>(&sealed).ok());
+    let trip = BASE64_URL_SAFE_NO_PAD
+        .decode(answer.state.expose())
+        .ok()
+        .and_then(|sealed| app.keys.open_json::<Trip>(&sealed).ok());
     let trip = trip.filter(|trip| trip.user == actor.user_id() && trip.expires_at > now());
     let trip =
         trip.ok_or_else(|| Error::conflict("You did not start this authorization, or it has expired. Start again."))?;

@@ -132,9 +132,7 @@ pub(crate) async fn follow(app: &App, run: RunId) -> Result<()> {
         _ => Vec::new(),
     };
     for pull in pulls {
-        let tx = app.db.begin().await?;
-        errands::request(&tx, pull.repository_id, Kind::Report, pull.number).await?;
-        tx.commit().await?;
+        errands::request_alone(app, pull.repository_id, Kind::Report, pull.number).await?;
     }
     Ok(())
 }

@@ -95,9 +95,7 @@ pub async fn compare(app: &App, repository: &Repository, open: Vec<forge::Pull>)
     };
     let changed: Vec<_> = open.iter().filter(differs).map(|pull| pull.number).collect();
     for number in changed.into_iter().chain(known.into_keys()) {
-        let tx = app.db.begin().await?;
-        errands::request(&tx, repository.id, Kind::Read, number).await?;
-        tx.commit().await?;
+        errands::request_alone(app, repository.id, Kind::Read, number).await?;
     }
     Ok(())
 }
