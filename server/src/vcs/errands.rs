@@ -101,6 +101,8 @@ pub(super) async fn request_in(
 /// Once a connection works again. Its repositories are fetched too.
 pub(super) async fn retry_all(app: &App, connection: ConnectionId) -> Result<()> {
     let (tx, hurry) = (app.db.begin().await?, Entity::update_many().col_expr(Column::DueAt, Expr::value(now())));
+    // A try that is under way began with the connection as it was.
+    let hurry = hurry.col_expr(Column::Version, Expr::cust("version + 1"));
     for repository in
         repositories::through(connection).order_by_asc(repositories::entity::Column::Id).all(tx.db()).await?
     {
@@ -184,8 +186,9 @@ async fn attend(app: &App, errand: Errand) -> Result<()> {
         Err(trouble) => {
             let longest = if trouble.is_lasting() { LONGEST_PAUSE_AFTER_REFUSAL } else { LONGEST_PAUSE };
             let due_at = match trouble.kind {
-                trouble::Kind::Limited(until) => until,
+                // While a limit lasts, the client refuses the next try without a call.
                 _ if is_asked_again => row.due_at,
+                trouble::Kind::Limited(until) => until,
                 _ => now() + Duration::from_secs(1 << row.attempts.min(20)).min(longest),
             };
             tx.save(&Errand { due_at, attempts: row.attempts + 1, problem: Some(trouble.message), ..row }).await?;
