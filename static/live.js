@@ -1,7 +1,7 @@
 // Keeps a page current: on each `changed` event it fetches itself and swaps the regions that differ.
 
-import { logOffsets, showLog } from "./log.js";
-import { showRelativeTimes } from "./time.js";
+import { catchUpLogs, hearLog } from "./log.js";
+import { showElapsed, showRelativeTimes } from "./time.js";
 
 const SHORTEST_PAUSE_MS = 500;
 const LONGEST_PAUSE_MS = 15_000;
@@ -27,10 +27,14 @@ export function stayLive(address) {
     source?.close();
     // A browser allows few connections to one server, so a tab that nobody sees gives its own up.
     if (document.hidden) return;
-    source = new EventSource(`${address}?${logOffsets}`);
-    source.addEventListener("open", () => (pause = SHORTEST_PAUSE_MS));
+    source = new EventSource(address);
+    source.addEventListener("open", () => {
+      pause = SHORTEST_PAUSE_MS;
+      catchUpLogs();
+    });
     source.addEventListener("changed", refresh);
-    source.addEventListener("log", ({ data }) => showLog(JSON.parse(data)));
+    source.addEventListener("log", ({ data }) => hearLog(JSON.parse(data)));
+    source.addEventListener("region", ({ data }) => swapAll(JSON.parse(data)));
     source.addEventListener("error", () => {
       source?.close();
       setTimeout(connect, pause);
@@ -66,12 +70,20 @@ async function refresh() {
     const response = await fetch(location.href).catch(() => undefined);
     // Signed out, or the page is gone: its last status must not stand as if it were current.
     if (response?.redirected || response?.status === 403 || response?.status === 404) return location.replace(response.url);
-    const markup = (await response?.text().catch(() => "")) ?? "";
-    await clickEnded;
-    for (const region of new DOMParser().parseFromString(markup, "text/html").querySelectorAll("[data-live]")) swap(region);
-    showRelativeTimes();
+    await swapAll((await response?.text().catch(() => "")) ?? "");
   }
   isFetching = false;
+}
+
+/**
+ * @param {string} markup
+ * @returns {Promise<void>}
+ */
+async function swapAll(markup) {
+  await clickEnded;
+  for (const region of new DOMParser().parseFromString(markup, "text/html").querySelectorAll("[data-live]")) swap(region);
+  showRelativeTimes();
+  showElapsed();
 }
 
 /**
@@ -82,14 +94,18 @@ async function refresh() {
 function swap(fresh) {
   const old = document.getElementById(fresh.id);
   if (!old || rendered.get(fresh.id) === fresh.outerHTML) return;
+  // A region that is also pushed can be overtaken by a slow fetch.
+  if (Number(fresh.getAttribute("data-version")) < Number(old.dataset.version)) return;
   rendered.set(fresh.id, fresh.outerHTML);
   const focused = old.contains(document.activeElement) ? document.activeElement?.id : undefined;
   old.replaceWith(fresh);
-  for (const before of old.querySelectorAll("details[id], input[id]")) {
+  for (const before of old.querySelectorAll("details[id], input[id], textarea[id]")) {
     const after = document.getElementById(before.id);
     if (before instanceof HTMLDetailsElement && after instanceof HTMLDetailsElement) after.open = before.open;
-    if (before instanceof HTMLInputElement && after instanceof HTMLInputElement) after.value = before.value;
+    // The field itself is kept, with its text and its caret.
+    else after?.replaceWith(before);
   }
+  for (const output of fresh.querySelectorAll(".console")) output.scrollTop = output.scrollHeight;
   if (fresh.getAttribute("data-unfold") === "true" && old.dataset.unfold !== "true") fresh.parentElement?.setAttribute("open", "");
-  if (focused) document.getElementById(focused)?.focus();
+  if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
 }

@@ -1,65 +1,98 @@
-// Appends a run's log as it arrives.
+// A run's logs: opening them, linking to their lines, and searching them.
 
-/** @typedef {{ tone: string, text: string }} Line */
-/** @typedef {{ phase: string, end: number, skipped: boolean, lines: Line[] }} Piece */
+import { Viewer } from "./viewer.js";
 
-/** The browser lays out only the blocks that are in view. */
-const LINES_A_BLOCK = 200;
-const MOST_BLOCKS = 150;
-/** @type {Line} */
-const SKIPPED = { tone: "warning", text: "Earlier lines are in the download." };
+/** By phase. @type {Map<string, Viewer>} */
+const viewers = new Map();
 
-/** How far each log has been read, for resuming. */
-export const logOffsets = new URLSearchParams();
-
-/** The logs in which someone has scrolled up, and which therefore do not follow their end. @type {Set<Element>} */
-const paused = new Set();
-
-for (const log of document.querySelectorAll("[data-log]")) {
-  let top = 0;
-  log.addEventListener("scroll", () => {
-    if (log.scrollHeight - log.scrollTop - log.clientHeight < 8) paused.delete(log);
-    else if (log.scrollTop < top) paused.add(log);
-    top = log.scrollTop;
+/** @returns {void} */
+export function enableLogs() {
+  for (const element of document.querySelectorAll("[data-log]")) {
+    const fold = element.closest("details");
+    if (!(element instanceof HTMLElement) || !fold) continue;
+    const viewer = new Viewer(element);
+    viewers.set(viewer.phase, viewer);
+    const open = () => {
+      const failure = fold.querySelector("summary")?.dataset.failureAt;
+      if (fold.open) viewer.open(failure === undefined ? undefined : Number(failure));
+    };
+    fold.addEventListener("toggle", open);
+    enableTools(viewer, fold);
+    if (!location.hash.match(`^#${viewer.phase}-\\d+$`)) open();
+  }
+  followLink(location.hash);
+  addEventListener("hashchange", () => followLink(location.hash));
+  // Following the same link twice changes no hash.
+  document.addEventListener("click", ({ target }) => {
+    if (target instanceof HTMLAnchorElement && target.getAttribute("href") === location.hash) followLink(location.hash);
   });
-  log.closest("details")?.addEventListener("toggle", () => follow(log));
 }
 
 /**
- * @param {Piece} piece
+ * @param {{ phase: string, window: import("./viewer.js").Stretch }} news
  * @returns {void}
  */
-export function showLog({ phase, end, skipped, lines }) {
-  logOffsets.set(phase, String(end));
-  const log = document.querySelector(`[data-log="${phase}"]`);
-  if (!log) return;
-  for (const line of skipped ? [SKIPPED, ...lines] : lines) {
-    const last = log.lastElementChild;
-    const block = last && last.childElementCount < LINES_A_BLOCK ? last : log.appendChild(document.createElement("div"));
-    block.append(paragraph(line));
-  }
-  if (log.childElementCount > MOST_BLOCKS) {
-    while (log.childElementCount > MOST_BLOCKS) log.firstElementChild?.remove();
-    log.firstElementChild?.prepend(paragraph(SKIPPED));
-  }
-  follow(log);
+export function hearLog({ phase, window }) {
+  viewers.get(phase)?.hear(window);
 }
 
 /**
- * @param {Line} line
- * @returns {HTMLElement}
- */
-function paragraph({ tone, text }) {
-  const element = document.createElement("p");
-  element.dataset.tone = tone;
-  element.textContent = text;
-  return element;
-}
-
-/**
- * @param {Element} log
+ * For what was written while the page was not listening.
  * @returns {void}
  */
-function follow(log) {
-  if (!paused.has(log)) log.scrollTop = log.scrollHeight;
+export function catchUpLogs() {
+  for (const viewer of viewers.values()) viewer.catchUp();
+}
+
+/**
+ * @param {string} hash
+ * @returns {Promise<void>}
+ */
+async function followLink(hash) {
+  const [, phase, offset] = hash.match(/^#(\w+)-(\d+)$/) ?? [];
+  const viewer = viewers.get(phase);
+  if (!viewer) return;
+  viewer.element.closest("details")?.setAttribute("open", "");
+  await viewer.show(Number(offset));
+  viewer.element.scrollIntoView({ block: "nearest" });
+}
+
+/**
+ * @param {Viewer} viewer
+ * @param {HTMLElement} fold
+ * @returns {void}
+ */
+function enableTools(viewer, fold) {
+  const [field, status] = [fold.querySelector("input"), fold.querySelector("output")];
+  if (!field || !status) return;
+  /** @type {{ text: string, hits: number[], next: number | null, at: number }} */
+  let search = { text: "", hits: [], next: 0, at: -1 };
+  field.addEventListener("input", () => {
+    search = { text: field.value, hits: [], next: 0, at: -1 };
+    status.value = "";
+  });
+  field.form?.addEventListener("submit", async (event) => {
+    event.preventDefault();
+    const [tool, mine] = [event.submitter?.getAttribute("value"), search];
+    if (tool === "start") return viewer.show(0);
+    if (tool === "end") return viewer.showEnd();
+    if (!mine.text.trim()) return;
+    if (mine.next !== null && mine.at + 1 >= mine.hits.length) {
+      status.value = "Searching…";
+      const response = await fetch(`${viewer.source}/search?${new URLSearchParams({ q: mine.text, from: String(mine.next) })}`).catch(() => undefined);
+      if (!response?.ok) return void (status.value = "The search failed");
+      const { hits, next } = await response.json();
+      if (mine.hits.at(-1) !== hits.at(-1)) mine.hits.push(...hits);
+      mine.next = next;
+    }
+    if (mine !== search) return;
+    if (mine.hits.length === 0) {
+      // A log that is still growing may have it later.
+      mine.next = 0;
+      return void (status.value = "Not found");
+    }
+    mine.at = (mine.at + (tool === "previous" ? mine.hits.length - 1 : 1)) % mine.hits.length;
+    await viewer.show(mine.hits[mine.at]);
+    status.value = `${mine.at + 1} of ${mine.hits.length}${mine.next === null ? "" : "+"}`;
+  });
 }

@@ -1,11 +1,19 @@
+import { enableChanges } from "./changes.js";
 import { enableControls } from "./controls.js";
 import { enableImports } from "./import.js";
+import { enableKeys } from "./keys.js";
 import { stayLive } from "./live.js";
-import { showRelativeTimes } from "./time.js";
+import { enableLogs } from "./log.js";
+import { showElapsed, showRelativeTimes } from "./time.js";
 
 // First, while the page is still as the server wrote it.
 if (document.body.dataset.events) stayLive(document.body.dataset.events);
 enableControls();
 enableImports();
+enableChanges();
+enableLogs();
+enableKeys();
+showElapsed();
+setInterval(showElapsed, 1000);
 showRelativeTimes();
 setInterval(showRelativeTimes, 30_000);

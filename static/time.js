@@ -12,3 +12,14 @@ export function showRelativeTimes() {
     element.title = at.toLocaleString();
   }
 }
+
+/**
+ * For what is still running.
+ * @returns {void}
+ */
+export function showElapsed() {
+  for (const element of document.querySelectorAll("[data-since]")) {
+    const seconds = Math.max(0, Math.floor((Date.now() - Date.parse(element.getAttribute("data-since") ?? "")) / 1000));
+    element.textContent = seconds < 60 ? `${seconds} s` : `${Math.floor(seconds / 60)} min ${seconds % 60} s`;
+  }
+}

@@ -32,6 +32,11 @@ mod stories {
     mod outages;
     mod permissions;
     mod queue;
+    mod review {
+        mod plans;
+        mod provisioners;
+        mod states;
+    }
     mod reviewed_plan;
     mod routes;
     mod sandbox;

@@ -370,6 +370,7 @@ CREATE TABLE runs (
     hashes JSONB,
     review JSONB NOT NULL,
     unsaved BOOLEAN NOT NULL,
+    warnings INTEGER NOT NULL,
     cancel_requested_at TIMESTAMPTZ,
     created_at TIMESTAMPTZ NOT NULL,
     updated_at TIMESTAMPTZ NOT NULL,
@@ -399,6 +400,7 @@ CREATE TABLE run_events (
     actor_name TEXT,
     note TEXT,
     is_comment BOOLEAN NOT NULL,
+    address TEXT,
     at TIMESTAMPTZ NOT NULL
 );
 CREATE INDEX run_events_by_run ON run_events (run_id, id);
@@ -508,6 +510,7 @@ CREATE TABLE state_versions (
     size BIGINT NOT NULL,
     resource_count BIGINT NOT NULL,
     engine_version TEXT NOT NULL,
+    changes JSONB,
     run_id TEXT,
     creator_id TEXT REFERENCES users,
     creator_name TEXT,
@@ -515,6 +518,19 @@ CREATE TABLE state_versions (
     UNIQUE (workspace_id, number)
 );
 CREATE INDEX state_versions_by_status ON state_versions (status, workspace_id);
+CREATE INDEX state_versions_to_index ON state_versions (workspace_id, number) WHERE changes IS NULL;
+
+CREATE TABLE state_resources (
+    workspace_id TEXT NOT NULL REFERENCES workspaces ON DELETE CASCADE,
+    address TEXT NOT NULL,
+    number BIGINT NOT NULL,
+    organization_id TEXT NOT NULL,
+    action TEXT NOT NULL,
+    tainted BOOLEAN NOT NULL,
+    is_current BOOLEAN NOT NULL,
+    PRIMARY KEY (workspace_id, address, number)
+);
+CREATE INDEX state_resources_by_organization ON state_resources (organization_id, is_current, address);
 
 CREATE TABLE state_outputs (
     id TEXT PRIMARY KEY,

@@ -1,9 +1,11 @@
 //! Terrace's rules and documents. Nothing here touches a clock, a file or the network.
 
+pub mod address;
 pub mod approval;
 pub mod bulk;
 pub mod checkout;
 pub mod columns;
+pub mod diff;
 pub mod engine;
 pub mod forge;
 pub mod git;
@@ -21,9 +23,11 @@ pub mod names;
 pub mod outbound;
 pub mod plan;
 pub mod precedence;
+pub mod provisioners;
 pub mod pull_report;
 pub mod rights;
 pub mod secret;
+pub mod source;
 pub mod state;
 pub mod tags;
 pub mod triggers;

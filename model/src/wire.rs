@@ -10,6 +10,7 @@ use crate::lifecycle::Phase;
 use crate::limits::Limits;
 use crate::plan::Counts;
 use crate::secret::Secret;
+use crate::state::Edit;
 use crate::text_enum;
 use crate::variable::Variable;
 
@@ -33,6 +34,14 @@ text_enum! {
         PlanJson,
         /// A [`crate::plan::Summary`].
         Summary,
+        /// The attributes that the summary points into.
+        Diffs,
+        /// A [`crate::plan::graph::Graph`].
+        Graph,
+        /// The summary of the last run that was applied.
+        PriorSummary,
+        /// The state as a [`RunOptions::edit`] left it.
+        ProposedState,
         /// What a CLI draws its diff from.
         RedactedPlan,
         /// The plan's sensitive values, as a JSON list, for masking the apply's log.
@@ -132,6 +141,8 @@ pub struct RunOptions {
     pub generate_config: bool,
     /// In place of the workspace's, for a plan that is never applied.
     pub engine_version: Option<String>,
+    /// The run changes the state and nothing else. What is reviewed is the state that it proposes.
+    pub edit: Option<Edit>,
 }
 
 /// SHA-256, in hex.
@@ -179,6 +190,6 @@ pub enum Report {
 impl RunOptions {
     /// Whether an apply with them carries out all of a configuration.
     pub fn is_whole(&self) -> bool {
-        self.targets.is_empty() && !self.refresh_only && !self.destroy
+        self.targets.is_empty() && !self.refresh_only && !self.destroy && self.edit.is_none()
     }
 }

@@ -72,6 +72,8 @@ async fn handle(app: &App, event: Event) -> Result<()> {
             if rests { runs::tidy(app, run).await } else { Ok(()) }
         }
         Event::RunSettled { run } => runs::tidy(app, run).await,
+        Event::RollbackDue { run } => states::edits::plan_rollback(app, run).await,
+        Event::StateWritten { workspace } => states::index::catch_up(app, workspace).await,
     }
 }
 
@@ -97,6 +99,7 @@ async fn mind_clis(app: &App) -> Result<()> {
 
 async fn keep_house(app: &App) -> Result<()> {
     app.throttles.forget_idle();
+    app.readings.run_pending_tasks();
     leases::forget_long_lost(app).await?;
     vcs::poll::forget_old(app).await?;
     maintenance::retention::enforce(app).await

@@ -70,8 +70,11 @@ fn api() -> Routes {
         .about("Approvals", inbox::api::routes)
         .about("Run events and comments", runs::timeline_api::routes)
         .about("Plans and applies", runs::phases_api::routes)
+        .about("Plans and applies", runs::review_api::routes)
         .about("State versions", states::api::routes)
         .about("Outputs and resources", states::contents_api::routes)
+        .about("Outputs and resources", states::browse_api::routes)
+        .about("State edits", states::edits_api::routes)
         .about("Site administration", site::api::routes)
         .about("Site administration", sso::api::routes)
 }

@@ -9,6 +9,7 @@ mod support;
 mod lists;
 mod monorepo;
 mod remote;
+mod review;
 
 use std::time::{Duration, Instant};
 
@@ -27,6 +28,8 @@ fn main() {
         ("state", remote::large_state),
         ("lists", lists::workspaces),
         ("monorepo", monorepo::push),
+        ("pages", review::pages),
+        ("viewers", review::viewers),
         ("idle", idle),
         ("backup", backup),
     ] {

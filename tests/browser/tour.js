@@ -8,7 +8,7 @@ import { facts, follow, inBrowser, press, sees, signIn } from "./support.js";
 async function runs(page) {
   for (const [name, path] of Object.entries(facts.runs)) {
     await page.goto(path);
-    if (name !== "queued") await page.locator("[data-log=plan] p").first().waitFor({ state: "attached" });
+    if (["applied", "failed", "lost"].includes(name)) await page.locator("[data-log=apply] p").first().waitFor();
     await inspect(page, `run-${name}`);
   }
   await page.goto(facts.runs.lost);
@@ -142,9 +142,7 @@ async function organization(page) {
 
 async function states(page) {
   await follow(page, "States");
-  await inspect(page, "states");
-  await follow(page, "Serial 1");
-  await inspect(page, "state");
+  await follow(page, "Version 1");
   assert.doesNotMatch(await page.content(), /hunter2/);
   await press(page, "Reveal password");
   await sees(page, "hunter2-hunter2");

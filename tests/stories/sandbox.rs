@@ -139,7 +139,8 @@ fn an_apply_only_variable_never_reaches_a_plan() {
             .env("READ_KEY", "for-reading");
         let seen_by_plan = r#"output "keys" { value = join(" ", regexall("[A-Z]+_KEY", file("/proc/self/environ"))) }"#;
         let plan = workspace.upload(&config(seen_by_plan)).run().would_change("+0 ~0 -0");
-        assert_eq!(plan.summary()["outputs"][0]["after"]["text"], r#""READ_KEY""#);
+        let outputs = site.api.all(&format!("{}/changes?filter[kind]=output", plan.phase_path("plan")));
+        assert_eq!(outputs[0]["attributes"]["diff"][0]["delta"]["changed"]["after"]["text"], r#""READ_KEY""#);
         let applied = workspace.upload(&provisioning("echo key is $WRITE_KEY")).apply().reaches("applied");
         assert_has(&applied.log("apply"), "key is for-writing");
     });

@@ -3,7 +3,8 @@
 use crate::support::*;
 
 fn rows(summary: &Value) -> Vec<String> {
-    let row = |change: &Value| format!("{} {} {}", text(&change["action"]), text(&change["address"]), change["notes"]);
+    let notes = |change: &Value| change.get("notes").cloned().unwrap_or(json!([]));
+    let row = |change: &Value| format!("{} {} {}", text(&change["action"]), text(&change["address"]), notes(change));
     summary["resources"].as_array().unwrap().iter().map(row).collect()
 }
 
@@ -58,13 +59,8 @@ fn providers_come_from_the_mirror() {
 
         // Every run starts in a fresh directory, so the file is gone, and is created where it would be replaced.
         let summary = workspace.set("release", "2").run().would_change("+3 ~0 -2").summary();
-        let attributes =
-            summary["resources"].as_array().unwrap().iter().flat_map(|change| change["attributes"].as_array().unwrap());
-        let forcing: Vec<_> = attributes
-            .filter(|change| change["forces_replacement"] == true)
-            .map(|change| text(&change["path"]))
-            .collect();
-        assert_eq!(forcing, ["triggers.inventory", "keepers.release"]);
+        let forcing: Vec<_> = summary["resources"].as_array().unwrap().iter().map(|one| &one["forced_by"][0]).collect();
+        assert_eq!(json!(forcing), json!(["triggers", "keepers", null]));
 
         // The engine's exit code says that there is something to apply, though every count is zero.
         workspace.set("release", "1").run_with(json!({"refresh-only": true})).confirm("+0 ~0 -0").reaches("applied");
@@ -115,7 +111,7 @@ fn no_secret_shows_anywhere() {
             shown.extend(["", "/logs/plan", "/logs/apply"].map(|rest| pages.read(&format!("{}{rest}", run.page))));
             shown.extend([run.log("plan"), run.log("apply"), run.summary().to_string(), run.attributes().to_string()]);
         }
-        assert_has(&pages.read(&second.page), "<dt>output</dt>");
+        assert_has(&pages.read(&second.page), r#"<span class="name">output</span>"#);
         let generated = text(&workspace.outputs()["generated"]);
         for secret in ["canary-", &generated] {
             shown.iter().for_each(|text| assert_lacks(text, secret));
@@ -223,8 +219,9 @@ fn a_thousand_resources_are_planned_paged_and_applied() {
         assert_eq!(run.log("apply").matches(r#""type":"apply_complete""#).count(), 1000);
 
         let update = workspace.set("revision", "2").run().would_change("+0 ~1000 -0");
-        let page = site.pages().read(&format!("{}?action=update&page=10", update.page));
-        assert_eq!(page.matches(r#"class="resource""#).count(), 100);
-        assert_has(&page, "Page 10 of 10");
+        let rows = |path: &str| site.pages().read(path).matches(r#"class="resource""#).count();
+        assert_eq!([rows(&update.page), rows(&format!("{}?action=create&page=20", run.page))], [1, 50]);
+        assert_has(&site.pages().read(&update.page), "1000 instances");
+        assert_has(&site.pages().read(&format!("{}?resource=terraform_data.item[7]", run.page)), "Created");
     });
 }

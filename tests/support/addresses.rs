@@ -114,6 +114,8 @@ impl Addresses {
         assert_lacks(&path, "{");
         match route.rsplit('/').next() {
             Some("team-workspaces") => format!("{path}?filter[workspace][id]={}", self.workspace.id),
+            Some("compare") => format!("{path}?from=1&to=1"),
+            Some("resource-history") => format!("{path}?address=a.b"),
             Some("team-projects") => format!("{path}?filter[project][id]={}", self.project),
             _ => path + "?filter[organization][name]=acme&filter[workspace][name]=private",
         }

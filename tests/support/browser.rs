@@ -4,7 +4,7 @@ use super::process::{command, succeed};
 use super::site::PASSWORD;
 use super::*;
 
-pub fn browse(site: &Site, script: &str, mut facts: Value) {
+pub fn browse(site: &Site, script: &str, mut facts: Value) -> String {
     (facts["url"], facts["password"], facts["engine"]) =
         (site.api.url.clone().into(), PASSWORD.into(), site.setup.engine.into());
     facts["chromium"] = on_path("chromium").to_str().into();
@@ -14,5 +14,5 @@ pub fn browse(site: &Site, script: &str, mut facts: Value) {
             .arg(files::tests_directory().join("browser").join(script))
             .env("FACTS", facts.to_string())
             .env("HOME", site.path("home")),
-    );
+    )
 }

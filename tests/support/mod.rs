@@ -20,6 +20,7 @@ pub mod scene;
 pub mod site;
 pub mod slow;
 pub mod snapshot;
+pub mod sshd;
 pub mod stand_in;
 pub mod terminal;
 pub mod workspace;

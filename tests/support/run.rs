@@ -7,7 +7,7 @@ pub const FINAL: &[&str] = &["applied", "planned_and_finished", "discarded", "er
 
 #[derive(Clone)]
 pub struct Run {
-    api: Api,
+    pub api: Api,
     pub id: String,
     pub page: String,
 }

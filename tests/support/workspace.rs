@@ -119,6 +119,10 @@ impl Workspace {
         Run::new(self, &self.try_run(attributes, None).ok()["data"])
     }
 
+    pub fn edit(&self, attributes: Value) -> Run {
+        Run::new(self, &self.api.post(&self.path("/state-edits"), attributes).ok()["data"])
+    }
+
     /// A run that needs no confirmation.
     pub fn apply(&self) -> Run {
         self.run_with(json!({"auto-apply": true}))

@@ -59,6 +59,7 @@ impl Frame {
         let tabs = [
             (true, "workspaces", "Workspaces"),
             (true, "projects", "Projects"),
+            (true, "resources", "Resources"),
             (true, "variable-sets", "Variable sets"),
             (true, "teams", "Teams"),
             (true, "members", "Members"),
@@ -96,6 +97,15 @@ impl Header {
 
     pub fn may_read_states(&self) -> bool {
         self.powers.may::<ListStates>()
+    }
+
+    pub fn may_edit_states(&self) -> bool {
+        self.powers.may::<EditState>()
+    }
+
+    /// All edits but a rollback need a worker.
+    pub fn may_edit_resources(&self) -> bool {
+        self.may_edit_states() && self.may_start_runs
     }
 
     pub fn may_force_delete(&self) -> bool {

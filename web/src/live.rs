@@ -5,11 +5,10 @@ use std::time::Duration;
 
 use actix_web::HttpResponse;
 use bytes::Bytes;
-use futures_util::{Stream, StreamExt, stream};
+use futures_util::{Stream, StreamExt};
 use terrace_server::access::{Action, Permit};
 use terrace_server::accounts::sign_in;
 use terrace_server::platform::Subscription;
-use tokio_util::task::AbortOnDropHandle;
 
 use crate::request::Visitor;
 
@@ -32,55 +31,34 @@ pub fn changes(mut subscription: Subscription) -> impl Stream<Item = Bytes> {
     }
 }
 
-/// Begins with one, for whatever happened since the page was rendered.
-fn heartbeat() -> impl Stream<Item = Bytes> {
-    async_stream::stream! {
-        loop {
-            yield changed();
-            tokio::time::sleep(AT_LEAST_EVERY).await;
-        }
-    }
-}
-
 fn changed() -> Bytes {
     event("changed", &true.into())
 }
 
-/// For events that come from queries. A stream that is merged with others can be left unpolled halfway through one,
-/// and would then keep its database connection, so it gets a task of its own.
-pub fn detached<T: 'static>(events: impl Stream<Item = T> + 'static) -> impl Stream<Item = T> {
-    let (sender, mut receiver) = tokio::sync::mpsc::channel(1);
-    let task = tokio::task::spawn_local(async move {
-        let mut events = std::pin::pin!(events);
-        while let Some(event) = events.next().await
-            && sender.send(event).await.is_ok()
-        {}
-    });
-    let task = AbortOnDropHandle::new(task);
-    async_stream::stream! {
-        let _task = task;
-        while let Some(event) = receiver.recv().await {
-            yield event;
-        }
-    }
-}
-
 /// Sends the events until the visitor signs out or loses the permit, or the server stops.
+/// The events must not come from queries: left unpolled halfway through one, a stream would keep its connection.
 pub fn respond<A: Action + 'static>(
     visitor: Visitor,
     permit: Permit<A>,
     events: impl Stream<Item = Bytes> + 'static,
 ) -> HttpResponse {
-    let closing = visitor.app.closing.clone().cancelled_owned();
-    let access = stream::select(heartbeat(), changes(sign_in::watch(&visitor.app))).map(Some);
-    let both = stream::select(events.map(Some).chain(stream::iter([None])), access);
+    let (closing, mut access) = (visitor.app.closing.clone().cancelled_owned(), sign_in::watch(&visitor.app));
     let allowed = async_stream::stream! {
-        for await event in both {
+        // The first tick is at once, for whatever happened since the page was rendered.
+        let (mut events, mut heartbeat) = (std::pin::pin!(events), tokio::time::interval(AT_LEAST_EVERY));
+        heartbeat.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
+        loop {
+            // Access is asked about when it may have changed, and ahead of any event that came after.
+            let event = tokio::select! {
+                biased;
+                _ = access.wait(Duration::MAX) => None,
+                _ = heartbeat.tick() => None,
+                event = events.next() => Some(event),
+            };
             match event {
-                Some(event) if visitor.is_still_signed_in().await && permit.still_holds(&visitor.app).await => {
-                    yield Ok::<_, Infallible>(event);
-                }
-                _ => return,
+                Some(Some(event)) => yield Ok::<_, Infallible>(event),
+                None if visitor.is_still_signed_in().await && permit.still_holds(&visitor.app).await => yield Ok(changed()),
+                Some(None) | None => return,
             }
         }
     };

@@ -1,5 +1,6 @@
 //! Small things that many templates show.
 
+use chrono::{DateTime, Utc};
 use serde::Deserialize;
 use serde_json::Value;
 use terrace_model::approval::{self, Rule};
@@ -7,11 +8,12 @@ use terrace_model::engine::ExecutionMode;
 use terrace_model::forge::PullState;
 pub use terrace_model::git::short;
 use terrace_model::lifecycle::{PhaseStatus, Status};
-use terrace_model::plan::Action;
+use terrace_model::plan::{Action, Counts};
 use terrace_model::precedence::{Reach, Source, Standing};
 use terrace_server::accounts::token::Token;
 use terrace_server::platform::paging::{Page, PageRequest};
 use terrace_server::runs::{Origin, Run};
+use terrace_server::states::StateVersion;
 use terrace_server::tags::Binding;
 use terrace_server::workspaces::Workspace;
 
@@ -44,6 +46,7 @@ pub fn status(status: &Status) -> Badge {
 pub fn run_badge(run: &Run) -> Badge {
     match run.status {
         _ if run.lacks_approvals() => Badge { tone: "attention", label: "Needs approval" },
+        Status::Applied if run.warnings > 0 => Badge { tone: "attention", label: "Applied with warnings" },
         Status::Planned => Badge { label: "Needs review", ..status(&run.status) },
         Status::PlannedAndFinished if !run.has_changes => Badge { label: "No changes", ..status(&run.status) },
         _ => status(&run.status),
@@ -81,6 +84,7 @@ pub fn run_traits(run: &Run) -> Vec<&'static str> {
         (run.origin == Origin::PullRequest, "Pull request"),
         (run.plan_only && run.origin != Origin::PullRequest, "Plan only"),
         (run.save_plan, "Saved plan"),
+        (options.edit.is_some(), "State only"),
         (options.destroy, "Destroy"),
         (options.refresh_only, "Refresh only"),
         (options.skip_refresh, "No refresh"),
@@ -104,9 +108,28 @@ pub fn action(action: &Action) -> (&'static str, &'static str) {
     }
 }
 
-/// Drift has already happened, and must not read like something that the plan will do.
-pub fn drift(action: &Action) -> &'static str {
-    if *action == Action::Delete { "Was deleted" } else { "Has changed" }
+pub fn severity(diagnostic: &terrace_model::log::Diagnostic) -> &'static str {
+    if diagnostic.is_error() { "danger" } else { "attention" }
+}
+
+pub fn elapsed(from: &DateTime<Utc>, to: &DateTime<Utc>) -> String {
+    match (*to - *from).num_milliseconds().max(0) {
+        ms @ ..1000 => format!("{ms} ms"),
+        ms @ ..60_000 => format!("{:.1} s", ms as f64 / 1000.0),
+        ms => format!("{} min {} s", ms / 60_000, ms / 1000 % 60),
+    }
+}
+
+/// What a state version changed.
+pub fn state_changes(counts: &Counts) -> String {
+    let parts =
+        [(counts.import, "added"), (counts.change, "changed"), (counts.moved, "moved"), (counts.forget, "removed")];
+    let parts = Vec::from_iter(parts.iter().filter(|part| part.0 > 0).map(|(count, verb)| format!("{count} {verb}")));
+    if parts.is_empty() { "No resource changed".to_owned() } else { parts.join(", ") }
+}
+
+pub fn version_name(version: &StateVersion) -> String {
+    version.number.map_or(format!("Serial {}", version.serial), |number| format!("Version {number}"))
 }
 
 pub fn mode(mode: &ExecutionMode) -> &'static str {
@@ -216,4 +239,13 @@ impl Pager {
             next: page.next().map(link),
         }
     }
+}
+
+/// Unlike the `capitalize` filter, this leaves the case of the addresses in it.
+pub fn sentence(phrases: &[String]) -> String {
+    let mut text = phrases.join(", ");
+    if let Some(first) = text.get_mut(..1) {
+        first.make_ascii_uppercase();
+    }
+    text
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use super::{Action, AttributeChange, Shown, Summary};
+use super::{Action, Summary};
 
 #[derive(Debug, Default, Serialize)]
 pub struct Comparison {
@@ -21,7 +21,7 @@ pub struct Difference {
     pub now: Option<Action>,
 }
 
-type Changes<'a> = BTreeMap<String, Vec<(Action, &'a [AttributeChange])>>;
+type Changes<'a> = BTreeMap<String, Vec<(Action, &'a str)>>;
 
 impl Summary {
     pub fn compared_with(&self, reviewed: &Self) -> Comparison {
@@ -33,17 +33,14 @@ impl Summary {
         };
         Comparison {
             differences: addresses.into_iter().filter(|&at| now.get(at) != reviewed.get(at)).map(difference).collect(),
-            has_hidden: now.values().flatten().flat_map(|change| change.1).any(|one| one.after == Shown::Sensitive),
+            has_hidden: self.resources.iter().chain(&self.outputs).any(|change| change.has_hidden),
         }
     }
 
     /// A deposed object shares its address with its successor.
     fn by_address(&self) -> Changes<'_> {
-        let resources = self.resources.iter().map(|one| (one.address.clone(), one.action, one.attributes.as_slice()));
-        let outputs =
-            self.outputs.iter().map(|one| (format!("output.{}", one.path), Action::Update, std::slice::from_ref(one)));
-        resources.chain(outputs).fold(Changes::new(), |mut all, (address, action, attributes)| {
-            all.entry(address).or_default().push((action, attributes));
+        self.resources.iter().chain(&self.outputs).fold(Changes::new(), |mut all, change| {
+            all.entry(change.address.clone()).or_default().push((change.action, &change.fingerprint));
             all
         })
     }

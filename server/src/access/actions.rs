@@ -132,6 +132,7 @@ actions! {
     ListStates: Workspace, ReadState, "state.list";
     ReadCurrentState: Workspace, ReadRemoteState, "state.read";
     WriteState: Workspace, WriteState, "state.create";
+    EditState: Workspace, WriteState, "state.edit";
     ReadState: State, ReadState, "state.read";
     DownloadState: State, ReadState, "state.download";
     DownloadStateOutputs: State, ReadRemoteState, "state.share";

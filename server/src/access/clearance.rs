@@ -126,6 +126,22 @@ impl Clearance {
         })
     }
 
+    /// The same, for a grant that not every kind of access gives.
+    pub(crate) async fn in_workspace_allowing<B: Action>(
+        &self,
+        db: &impl ConnectionTrait,
+        column: impl ColumnTrait,
+    ) -> Result<Condition> {
+        use workspaces::entity::{Column as Place, Entity};
+        let mut rows = self.territory(db, Condition::all()).await?.rows;
+        rows.retain(|row| row.grants().has(B::NEEDS));
+        let places = Condition::any()
+            .add(Place::ProjectId.is_in(rows.iter().filter_map(|row| row.project_id)))
+            .add(Place::Id.is_in(rows.iter().filter_map(|row| row.workspace_id)));
+        let allowed = Entity::find().select_only().column(Place::Id).filter(places).into_query();
+        Ok(self.unless(B::NEEDS, || Condition::all().add(column.in_subquery(allowed))))
+    }
+
     /// On a column that holds a project's id. Seeing a workspace shows its project, which the CLIs look for by name.
     pub(crate) fn in_project_seen(&self, column: impl ColumnTrait) -> Condition {
         use workspaces::entity::{Column as Member, Entity};

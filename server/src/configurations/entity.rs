@@ -40,6 +40,10 @@ pub struct Model {
 crate::plain_entity!();
 
 impl Model {
+    pub fn has_archive(&self) -> bool {
+        self.status == Status::Uploaded
+    }
+
     pub(crate) fn new(workspace_id: WorkspaceId, status: Status) -> Self {
         Self {
             id: ConfigurationId::generate(),

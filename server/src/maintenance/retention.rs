@@ -42,9 +42,16 @@ impl Kind {
     fn roles(self) -> Vec<String> {
         match self {
             Self::Logs => logs::roles(),
-            Self::Plans => [Artifact::PlanJson, Artifact::Summary, Artifact::RedactedPlan, Artifact::Lint]
-                .map(|one| one.to_string())
-                .into(),
+            Self::Plans => [
+                Artifact::PlanJson,
+                Artifact::Summary,
+                Artifact::Diffs,
+                Artifact::Graph,
+                Artifact::RedactedPlan,
+                Artifact::Lint,
+            ]
+            .map(|one| one.to_string())
+            .into(),
             Self::Archives => vec![configurations::entity::ARCHIVE.to_owned()],
             Self::States => vec![states::entity::RAW.to_owned(), states::entity::RENDERED.to_owned()],
         }

@@ -46,6 +46,7 @@ pub async fn visit_all(visitor: &mut impl Visitor) -> anyhow::Result<()> {
     visitor.visit::<logs::entity::Entity>().await?;
     visitor.visit::<states::entity::Entity>().await?;
     visitor.visit::<states::output::Entity>().await?;
+    visitor.visit::<states::index::entity::Entity>().await?;
     visitor.visit::<blobs::entity::Entity>().await?;
     visitor.visit::<workers::presence::entity::Entity>().await?;
     visitor.visit::<jobs::Entity>().await?;

@@ -68,6 +68,7 @@ pub struct App {
     pub(crate) blobs: blobs::Blobs,
     pub(crate) keys: keys::Keys,
     pub(crate) throttles: throttle::Throttles,
+    pub(crate) readings: crate::logs::Readings,
     pub settings: Settings,
     /// Admits this process's own workers. It is never stored.
     pub builtin_worker_token: Secret,
@@ -97,6 +98,7 @@ impl App {
             blobs,
             keys,
             throttles: throttle::Throttles::new(settings.rate_limit),
+            readings: crate::logs::readings(),
             settings,
             builtin_worker_token: Secret::token("trw_"),
             closing: CancellationToken::new(),

@@ -78,6 +78,7 @@ fn new_run(input: Input<Attributes>, cli: Option<Cli>) -> Result<NewRun> {
             allow_empty_apply: given.allow_empty_apply == Some(true),
             generate_config: given.allow_config_generation == Some(true),
             engine_version: given.terraform_version,
+            edit: None,
         },
         plan_only: given.plan_only == Some(true),
         save_plan: given.save_plan == Some(true),

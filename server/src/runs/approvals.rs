@@ -233,7 +233,7 @@ impl Queue<'_> {
     }
 
     /// Says whether none is missing.
-    pub(super) async fn count_approvals(&mut self, run: &mut Run) -> Result<bool> {
+    pub(crate) async fn count_approvals(&mut self, run: &mut Run) -> Result<bool> {
         run.review.bind(approval_rules::of_workspace(self.tx.db(), &self.workspace).await?);
         if run.review.rules.is_empty() {
             return Ok(true);

@@ -50,7 +50,8 @@ pub struct Setup {
     pub engine_version: String,
     pub working_directory: String,
     pub state: Option<StateId>,
-    pub worker: WorkerId,
+    /// A rollback has none.
+    pub worker: Option<WorkerId>,
     pub worker_name: String,
     pub sandboxed: bool,
 }
@@ -96,6 +97,8 @@ pub struct Model {
     pub review: platform::Json<terrace_model::approval::Review>,
     /// It ended without word that its engine saved, so the state may lack what it did.
     pub unsaved: bool,
+    /// How many provisioner steps failed without failing the apply. It is counted just after the run ends.
+    pub warnings: i32,
     pub cancel_requested_at: Option<DateTimeUtc>,
     pub created_at: DateTimeUtc,
     pub updated_at: DateTimeUtc,
@@ -106,6 +109,10 @@ crate::plain_entity!();
 impl Model {
     pub(crate) fn plans_out_of_turn(&self) -> bool {
         self.plan_only || self.save_plan
+    }
+
+    pub fn is_rollback(&self) -> bool {
+        matches!(self.options.edit, Some(terrace_model::state::Edit::Rollback { .. }))
     }
 
     pub fn progress(&self) -> Progress {

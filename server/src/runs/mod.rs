@@ -11,8 +11,10 @@ mod log_reader;
 pub(crate) mod phases_api;
 pub(crate) mod present;
 pub(crate) mod queue;
+pub mod review;
+pub(crate) mod review_api;
 mod saved;
-mod start;
+pub(crate) mod start;
 mod supersede;
 pub(crate) mod terminal;
 pub mod timeline;
@@ -29,7 +31,6 @@ use sea_orm::{ColumnTrait, EntityTrait, QueryFilter, QueryOrder, QuerySelect, Qu
 pub use start::{NewRun, start};
 use terrace_model::id::{RunId, WorkspaceId};
 use terrace_model::lifecycle::{Phase, Status};
-use terrace_model::plan::Summary;
 use terrace_model::wire::Artifact;
 pub use waits::Wait;
 
@@ -143,9 +144,11 @@ pub async fn current_in<A: InOrganization>(
     Ok(by_ids(app, ids).await?.into_iter().map(|run| (run.workspace_id, run)).collect())
 }
 
-/// What the plan would change, with secrets removed. `None` if there is no plan, or it is past its retention.
-pub async fn summary(app: &App, permit: &Permit<ReadRun>) -> Result<Option<Summary>> {
-    document(app, permit.target(), Artifact::Summary).await
+/// The newest run whose plan was applied, at least in part.
+pub(crate) async fn last_applied(app: &App, workspace: WorkspaceId) -> Result<RunId> {
+    let own = Entity::find().filter(Column::WorkspaceId.eq(workspace)).filter(Column::Applied.is_not_null());
+    let newest = own.order_by_desc(Column::Number).limit(50).all(app.db.reader()).await?;
+    newest.iter().find(|run| run.options.edit.is_none()).map(|run| run.id).ok_or(Error::NotFound)
 }
 
 pub(crate) async fn document<T: serde::de::DeserializeOwned + Send + 'static>(
@@ -154,7 +157,7 @@ pub(crate) async fn document<T: serde::de::DeserializeOwned + Send + 'static>(
     name: Artifact,
 ) -> Result<Option<T>> {
     let Some(blob) = artifact(run, name).find(app.db.reader()).await? else { return Ok(None) };
-    Ok(Some(app.blobs.parse(&blob, |json| serde_json::from_reader(std::io::BufReader::new(json))).await??))
+    app.blobs.json(&blob, 0..blob.size).await.map(Some)
 }
 
 /// What a CLI draws its diff from. Only a run that a `cloud` block started has it.
@@ -174,16 +177,28 @@ pub(crate) async fn tidy(app: &App, id: RunId) -> Result<()> {
     let writer = jobs::of_run(id).one(app.db.reader()).await?.and_then(|job| job.run()).map(|(.., phase)| phase);
     for phase in [Phase::Plan, Phase::Apply] {
         if run.progress().of(phase).is_over() && writer != Some(phase) {
+            Log::new(id, phase).keep_activity(app, run.workspace_id).await?;
             Log::new(id, phase).compact(app, run.workspace_id).await?;
             Log::for_clients(&run, phase).compact(app, run.workspace_id).await?;
         }
     }
     if run.status.is_final() && writer.is_none() {
+        count_warnings(app, &run).await?;
         let tx = app.db.begin().await?;
         for spent in [Artifact::PlanFile, Artifact::Tree, Artifact::Secrets] {
             artifact(id, spent).clear(&tx).await?;
         }
         tx.commit().await?;
+    }
+    Ok(())
+}
+
+async fn count_warnings(app: &App, run: &Run) -> Result<()> {
+    let warnings = Log::new(run.id, Phase::Apply).activity(app).await?.warnings() as i32;
+    if warnings > run.warnings {
+        let queue = queue::Queue::open(app, run.workspace_id).await?;
+        queue.tx.save(&Run { warnings, ..queue.run(run.id).await? }).await?;
+        queue.commit().await?;
     }
     Ok(())
 }

@@ -10,7 +10,7 @@ use crate::access::Bearer;
 use crate::jsonapi::*;
 use crate::platform::client::Cli;
 use crate::platform::db::Require;
-use crate::{App, Error, Result};
+use crate::{App, Result};
 
 pub fn routes(api: &mut Routes) {
     api.get("/plans/{id}", plan, "Reads a plan");
@@ -20,7 +20,6 @@ pub fn routes(api: &mut Routes) {
         redacted,
         "Downloads what a `cloud` block draws its own run's diff from",
     );
-    api.get("/plans/{id}/summary", summary, "Gives the diff that the run's page shows");
     api.get("/applies/{id}", apply, "Reads an apply");
     let summary = "The `log-read-url`: gives the log between STX and ETX, and holds a read until there is more";
     api.get("/signed/log/{phase}/{reader}/{subject}/{expires}/{signature}", log_reader::read, summary)
@@ -57,9 +56,4 @@ async fn plan_json(app: Data<App>, Bearer(actor): Bearer, id: Path<PlanId>) -> R
 async fn redacted(app: Data<App>, Bearer(actor): Bearer, id: Path<PlanId>) -> Result<HttpResponse> {
     let json = super::redacted_plan(&app, &actor.permit(&app, id.run()).await?).await?;
     Ok(json.respond("application/json", &format!("{id}-redacted.json")))
-}
-
-async fn summary(app: Data<App>, Bearer(actor): Bearer, id: Path<PlanId>) -> Result<HttpResponse> {
-    Ok(HttpResponse::Ok()
-        .json(super::summary(&app, &actor.permit(&app, id.run()).await?).await?.ok_or(Error::NotFound)?))
 }

@@ -90,6 +90,10 @@ shape! {
         replace_addrs: Vec<String> = run.options.replacements,
         allow_empty_apply: bool = run.options.allow_empty_apply,
         allow_config_generation: bool = run.options.generate_config,
+        /// What the run does in place of a plan, if it only changes the state.
+        state_edit: Option<terrace_model::state::Edit> = run.options.edit,
+        /// Provisioner steps that failed, or seem to have, without failing the apply. Counted just after the run ends.
+        provisioner_warnings: i32 = run.warnings,
         plan_only: bool = run.plan_only,
         save_plan: bool = run.save_plan,
         auto_apply: bool = run.auto_apply,

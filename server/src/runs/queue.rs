@@ -7,6 +7,7 @@ use terrace_model::approval::Review;
 use terrace_model::git::Commit;
 use terrace_model::id::{RunId, WorkspaceId};
 use terrace_model::lifecycle::{self, Event, Phase, PhaseStatus, Progress, Status};
+use terrace_model::state::Edit;
 
 use super::entity::{Column, Entity};
 use super::{NewRun, Origin, Run, saved, timeline};
@@ -110,7 +111,9 @@ impl<'a> Queue<'a> {
         let is_on_trial = configuration.provisional && self.workspace.configuration_id != Some(configuration.id);
         let save_plan = !plan_only && (new.save_plan || is_on_trial);
         let takes_a_turn = !plan_only && !save_plan;
-        workspaces::refuse_if_local(self.tx.db(), &self.workspace).await?;
+        if !matches!(new.options.edit, Some(Edit::Rollback { .. })) {
+            workspaces::refuse_if_local(self.tx.db(), &self.workspace).await?;
+        }
         if save_plan && self.workspace.held {
             return Err(Error::conflict(
                 "The workspace is held, so its state may lack resources. Release it before you save a plan.",
@@ -155,6 +158,7 @@ impl<'a> Queue<'a> {
             hashes: None,
             review: Json(review),
             unsaved: false,
+            warnings: 0,
             cancel_requested_at: None,
             created_at: now(),
             updated_at: now(),
@@ -207,8 +211,11 @@ impl<'a> Queue<'a> {
         }
         self.tx.save(run).await?;
         match event {
+            Event::Admit if run.is_rollback() => {
+                outbox::push(&self.tx, outbox::Event::RollbackDue { run: run.id }).await?
+            }
             Event::Admit => self.enqueue(run, Phase::Plan).await?,
-            Event::Release => self.enqueue(run, Phase::Apply).await?,
+            Event::Release if run.options.edit.is_none() => self.enqueue(run, Phase::Apply).await?,
             _ => {}
         }
         self.record(run, actor, &format!("run.{}", run.status), note).await
@@ -279,6 +286,10 @@ impl<'a> Queue<'a> {
             {
                 self.workspace.locked_by_run_id = Some(id);
                 self.step(&mut run, Event::Release).await?;
+                if run.options.edit.is_some() {
+                    self.adopt_proposal(&mut run).await?;
+                    saved::expire(self, true).await?;
+                }
             }
             if !run.status.is_final() || self.workspace.held {
                 return Ok(());
@@ -309,8 +320,9 @@ impl<'a> Queue<'a> {
 
     async fn enqueue(&self, run: &Run, phase: Phase) -> Result<()> {
         let placement = match (phase, run.setup.as_deref()) {
-            (Phase::Apply, Some(setup)) if setup.sandboxed => Placement::AnySandbox,
-            (Phase::Apply, Some(setup)) => Placement::On(setup.worker),
+            (Phase::Apply, Some(setup)) => {
+                setup.worker.filter(|_| !setup.sandboxed).map_or(Placement::AnySandbox, Placement::On)
+            }
             _ => Placement::Anywhere,
         };
         jobs::enqueue_run(&self.tx, &self.workspace, run.id, phase, run.plan_only, placement).await
@@ -319,6 +331,9 @@ impl<'a> Queue<'a> {
     async fn wind_up(&self, run: &Run) -> Result<()> {
         let unstarted = jobs::Entity::delete_many().filter(jobs::Column::StartedAt.is_null());
         unstarted.filter(jobs::Column::RunId.eq(run.id)).exec(self.tx.db()).await?;
+        if run.options.edit.is_some() {
+            self.drop_proposal(run).await?;
+        }
         // A CLI shows only logs, so the reason goes into the one that it is waiting for.
         let awaited = match (run.plan_status, run.apply_status, run.status) {
             (PhaseStatus::Unreachable, ..) => Phase::Plan,

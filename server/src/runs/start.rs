@@ -99,7 +99,7 @@ fn checked(app: &App, mut new: NewRun) -> Result<NewRun> {
     Ok(NewRun { variables: variables.collect::<Result<_, _>>()?, ..new })
 }
 
-async fn configuration(queue: &Queue<'_>, new: &NewRun) -> Result<Configuration> {
+pub(crate) async fn configuration(queue: &Queue<'_>, new: &NewRun) -> Result<Configuration> {
     const FIELD: &str = "configuration-version";
     let workspace = &queue.workspace;
     if let (None, Some(repository)) = (new.configuration, workspace.repository_id) {

@@ -32,6 +32,8 @@ pub(crate) mod entity {
         pub note: Option<String>,
         /// The note is a person's own words.
         pub is_comment: bool,
+        /// The resource that a comment is about.
+        pub address: Option<String>,
         pub at: DateTimeUtc,
     }
 
@@ -46,10 +48,17 @@ pub async fn read_one(app: &App, permit: &Permit<ReadRunEvent>) -> Result<Moment
     Entity::find().filter(Column::PublicId.eq(permit.target())).require(app.db.reader()).await
 }
 
-pub async fn comment(app: &App, permit: Permit<CommentOnRun>, text: &str) -> Result<Moment> {
+pub async fn comment(app: &App, permit: Permit<CommentOnRun>, text: &str, address: Option<&str>) -> Result<Moment> {
     let text = Some(names::paragraph("body", text, 10_000)?).filter(|text| !text.is_empty());
     let text = text.ok_or_else(|| Error::invalid("body", "The comment's body is empty."))?;
-    let moment = Moment { is_comment: true, ..moment(permit.target(), None, permit.actor(), Some(text)) };
+    let address = address.map(|address| names::trim(address).to_owned()).filter(|address| !address.is_empty());
+    if let Some(address) = &address {
+        let summary = super::review::summary(app, &permit.also()?).await?.unwrap_or_default();
+        if !summary.changes().any(|(_, change)| change.address == *address) {
+            return Err(Error::invalid("resource-address", format!("The plan has no change to \"{address:.200}\".")));
+        }
+    }
+    let moment = Moment { is_comment: true, address, ..moment(permit.target(), None, permit.actor(), Some(text)) };
     let tx = app.db.begin().await?;
     tx.append(&moment).await?;
     audit::record(&tx, &permit, json!({"comment": moment.public_id.comment()})).await?;
@@ -83,6 +92,7 @@ fn moment(run_id: RunId, status: Option<Status>, actor: &Actor, note: Option<Str
         // What a person adds to a decision.
         is_comment: status.is_some() && actor.person().is_some() && note.is_some(),
         note,
+        address: None,
         at: now(),
     }
 }

@@ -30,12 +30,17 @@ shape! {
 
     Comment is "comments" from (moment: &Moment) {
         body: String = moment.note.as_deref().unwrap_or_default(),
+        resource_address: Option<String> = moment.address,
     }
 }
 
 #[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
 struct NewComment {
+    /// Markdown.
     body: String,
+    /// One of the plan's changes, if the comment is about one.
+    resource_address: Option<String>,
 }
 
 fn as_comment(moment: &Moment) -> Option<Resource<Comment>> {
@@ -85,7 +90,8 @@ async fn comment(
     body: Body<NewComment>,
 ) -> Result<Created<Comment>> {
     let permit = actor.permit(&app, *id).await?;
-    let moment = timeline::comment(&app, permit, &body.read(&app).await?.attributes.body).await?;
+    let given = body.read(&app).await?.attributes;
+    let moment = timeline::comment(&app, permit, &given.body, given.resource_address.as_deref()).await?;
     as_comment(&moment).map(Resource::created).ok_or(Error::NotFound)
 }
 

@@ -58,6 +58,7 @@ impl Obstacles {
     pub fn wait(&self, run: &Run) -> Option<Wait> {
         let online = |suits: &dyn Fn(&Worker) -> bool| self.workers.iter().any(suits);
         match (run.status, run.setup.as_deref()) {
+            (Status::PlanQueued, _) if run.is_rollback() => None,
             (Status::Fetching | Status::PlanQueued, _) if self.workers.is_empty() => Some(Wait::AnyWorker),
             (Status::Fetching, _) => Some(Wait::Checkout),
             (status, _) if run.lacks_approvals() => {
@@ -65,7 +66,9 @@ impl Obstacles {
             }
             (Status::Pending | Status::Confirmed, _) => self.lock.clone().or_else(|| self.ahead.clone()),
             (Status::Planned | Status::PlannedAndSaved, _) => Some(Wait::Confirmation),
-            (Status::ApplyQueued, Some(setup)) if !setup.sandboxed && !online(&|worker| worker.id == setup.worker) => {
+            (Status::ApplyQueued, Some(setup))
+                if !setup.sandboxed && !online(&|worker| Some(worker.id) == setup.worker) =>
+            {
                 Some(Wait::PlanningWorker { name: setup.worker_name.clone() })
             }
             (Status::ApplyQueued, Some(setup)) if setup.sandboxed && !online(&|worker| worker.sandboxed) => {

@@ -11,6 +11,8 @@ pub const RENDERED: &str = "state_json";
 text_enum! {
     pub enum Status {
         Pending,
+        /// A run has it under review.
+        Proposed,
         Finalized,
         /// It came from a run that no longer held the workspace, and is kept beside the history.
         SetAside,
@@ -43,6 +45,8 @@ pub struct Model {
     pub size: i64,
     pub resource_count: i64,
     pub engine_version: String,
+    /// Against the version before it, once it is indexed.
+    pub changes: Option<crate::platform::Json<terrace_model::plan::Counts>>,
     pub run_id: Option<RunId>,
     pub creator_id: Option<UserId>,
     pub creator_name: Option<String>,

@@ -1,16 +1,11 @@
 //! Recovers the `errored.tfstate` that an engine leaves when it cannot save. It is the only copy of that state.
 
-use std::collections::BTreeMap;
-use std::io::BufReader;
-
 use sea_orm::EntityTrait;
-use serde_json::value::{RawValue, to_raw_value};
 use terrace_model::id::{RunId, WorkspaceId};
 use terrace_model::wire::Artifact;
 
 use super::StateVersion;
-use super::entity::Force;
-use super::write::{self, Announcement};
+use super::write;
 use crate::access::Actor;
 use crate::jobs::EngineLock;
 use crate::platform::blobs::Blob;
@@ -20,26 +15,14 @@ use crate::runs::queue::Queue;
 use crate::runs::timeline;
 use crate::{App, Result, workspaces};
 
-type Fields = BTreeMap<String, Box<RawValue>>;
-
 /// The file's own lineage may be empty and its serial may skip, so it gets the ones that follow the current state.
 pub async fn recover(app: &App, workspace: WorkspaceId, run: RunId, file: &Blob) -> Result<()> {
     let slot = artifact(run, Artifact::ErroredState);
     if slot.find(app.db.reader()).await?.is_some() {
         return app.blobs.delete(file.object).await;
     }
-    let parsed = app.blobs.parse(file, |json| serde_json::from_reader::<_, Fields>(BufReader::new(json))).await?;
-    let mut fields = parsed.map_err(write::unreadable)?;
     let current = workspaces::entity::Entity::find_by_id(workspace).require(app.db.reader()).await?.state_id;
-    let (lineage, serial) = match super::find(app.db.reader(), current).await? {
-        Some(current) => (current.lineage, current.file_serial.unwrap_or(current.serial).saturating_add(1)),
-        None => (new_lineage(), 1),
-    };
-    fields.insert("lineage".to_owned(), to_raw_value(&lineage)?);
-    fields.insert("serial".to_owned(), to_raw_value(&serial)?);
-    let received = write::receive(app, futures_util::stream::iter([Ok(serde_json::to_vec(&fields)?.into())])).await?;
-
-    let announced = Announcement { serial, lineage, md5: received.md5.clone(), force: Force::Everything };
+    let (announced, received) = write::receive_after(app, current, file).await?;
     let mut version = StateVersion::pending(workspace, Some(run), announced);
     let mut queue = Queue::open(app, workspace).await?;
     // A repeat of this call may have overtaken it.
@@ -55,9 +38,4 @@ pub async fn recover(app: &App, workspace: WorkspaceId, run: RunId, file: &Blob)
     timeline::record(&queue.tx, run, None, &Actor::System, Some(note)).await?;
     queue.note_engine_lock(run, EngineLock::Released).await?;
     queue.commit().await.map(drop)
-}
-
-fn new_lineage() -> String {
-    let digits = hex::encode(rand::random::<[u8; 16]>());
-    [&digits[..8], &digits[8..12], &digits[12..16], &digits[16..20], &digits[20..]].join("-")
 }

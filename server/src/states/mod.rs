@@ -1,26 +1,34 @@
 //! State versions. The history is append-only, and a version is durable before its upload is answered.
 
 pub(crate) mod api;
+pub mod browse;
+pub(crate) mod browse_api;
 pub(crate) mod contents_api;
+pub mod edits;
+pub(crate) mod edits_api;
 pub(crate) mod entity;
 pub(crate) mod errored;
+pub mod index;
 pub mod output;
 pub(crate) mod present;
+pub(crate) mod proposal;
 pub(crate) mod write;
 
 pub use entity::{Model as StateVersion, Status};
 use sea_orm::{ColumnTrait, ConnectionTrait, EntityTrait, QueryFilter, QueryOrder};
-use terrace_model::id::StateId;
+use terrace_model::id::{StateId, WorkspaceId};
 use terrace_model::lifecycle::Phase;
 use terrace_model::state::{self, ManagedInstance, State};
 
 use self::entity::{Column, Entity};
 use crate::access::Permit;
 use crate::access::actions::{DownloadState, DownloadStateOutputs, ListStates, ReadCurrentState, ReadState};
+use crate::configurations::{self, Configuration};
 use crate::platform::Download;
 use crate::platform::blobs::Slot;
 use crate::platform::db::Require;
 use crate::platform::paging::{Page, PageRequest};
+use crate::runs::{self, Run};
 use crate::{App, Result, audit};
 
 /// The history, newest first.
@@ -53,8 +61,47 @@ pub async fn read(app: &App, permit: &Permit<ReadState>) -> Result<StateVersion>
     Entity::find_by_id(permit.target()).require(app.db.reader()).await
 }
 
-pub async fn resources(app: &App, permit: &Permit<ReadState>) -> Result<Vec<ManagedInstance>> {
-    managed(app, permit.target()).await
+/// The one before it in the history, or for one that has no place there, the current one.
+pub async fn previous(app: &App, permit: &Permit<ReadState>) -> Result<Option<StateVersion>> {
+    match read(app, permit).await?.number {
+        Some(number) => Ok(numbered(app, permit.workspace().id, [number - 1]).await?.pop()),
+        None => find(app.db.reader(), permit.workspace().state_id).await,
+    }
+}
+
+pub async fn by_number(app: &App, permit: &Permit<ListStates>, number: i64) -> Result<Option<StateVersion>> {
+    Ok(numbered(app, permit.target(), [number]).await?.pop())
+}
+
+/// Newest first.
+async fn numbered(
+    app: &App,
+    workspace: WorkspaceId,
+    numbers: impl IntoIterator<Item = i64>,
+) -> Result<Vec<StateVersion>> {
+    let own = Entity::find().filter(Column::WorkspaceId.eq(workspace)).filter(Column::Number.is_in(numbers));
+    Ok(own.order_by_desc(Column::Number).all(app.db.reader()).await?)
+}
+
+/// A version with the run that wrote it, and that run's configuration.
+pub struct Traced {
+    pub version: StateVersion,
+    pub run: Option<Run>,
+    pub configuration: Option<Configuration>,
+}
+
+/// The versions are ones that the permit led to.
+pub async fn trace(app: &App, _: &Permit<ListStates>, versions: Vec<StateVersion>) -> Result<Vec<Traced>> {
+    let runs = runs::by_ids(app, versions.iter().filter_map(|version| version.run_id)).await?;
+    let planned = runs.iter().filter(|run| run.options.edit.is_none());
+    let configurations = configurations::by_ids(app, planned.map(|run| run.configuration_id)).await?;
+    let trace = |version: StateVersion| {
+        let run = runs.iter().find(|run| Some(run.id) == version.run_id);
+        let source = run.filter(|run| run.options.edit.is_none()).map(|run| run.configuration_id);
+        let configuration = configurations.iter().find(|one| Some(one.id) == source).cloned();
+        Traced { version, run: run.cloned(), configuration }
+    };
+    Ok(versions.into_iter().map(trace).collect())
 }
 
 pub async fn download(app: &App, permit: Permit<DownloadState>) -> Result<Download> {
@@ -88,5 +135,5 @@ pub(crate) async fn managed(app: &App, id: StateId) -> Result<Vec<ManagedInstanc
 /// `None` if it is past its retention.
 async fn parsed(app: &App, id: StateId) -> Result<Option<State>> {
     let Some(blob) = entity::raw(id).find(app.db.reader()).await? else { return Ok(None) };
-    Ok(Some(app.blobs.parse(&blob, |json| State::read(json)).await??))
+    Ok(Some(write::understand(app, &blob).await??))
 }

@@ -18,7 +18,7 @@ shape! {
     pub StateVersion is "state-versions" from (links: &Links, version: &super::StateVersion, is_for_writer: bool) {
         /// `discarded` is one that came from a run which no longer held the workspace.
         status: String = match version.status {
-            Status::Pending => "pending",
+            Status::Pending | Status::Proposed => "pending",
             Status::Finalized => "finalized",
             Status::SetAside => "discarded",
             Status::Expired => "backing_data_permanently_deleted",

@@ -1,10 +1,14 @@
 //! Writing a state version: announce it, then upload it. Both steps are safe to repeat.
 
+use std::collections::BTreeMap;
+use std::io::BufReader;
+
 use bytes::Bytes;
 use futures_util::{Stream, TryStreamExt};
 use md5::{Digest, Md5};
 use sea_orm::{ColumnTrait, Condition, EntityTrait, QueryFilter};
 use serde_json::json;
+use serde_json::value::{RawValue, to_raw_value};
 use terrace_model::id::{RunId, StateId, WorkspaceId};
 use terrace_model::names;
 use terrace_model::state::State;
@@ -15,6 +19,7 @@ use crate::access::actions::{UpdateWorkspace, WriteState};
 use crate::access::{Actor, Permit};
 use crate::platform::blobs::Blob;
 use crate::platform::db::{Require, now};
+use crate::platform::outbox;
 use crate::runs::queue::Queue;
 use crate::runs::timeline;
 use crate::{App, Error, Result, accounts, approval_rules, audit};
@@ -58,11 +63,19 @@ impl StateVersion {
             size: 0,
             resource_count: 0,
             engine_version: String::new(),
+            changes: None,
             run_id,
             creator_id: None,
             creator_name: None,
             created_at: now(),
         }
+    }
+
+    pub(super) fn describe(&mut self, Received { blob, state, .. }: &Received) -> Result<()> {
+        (self.lineage, self.file_serial) = (names::line("lineage", &state.lineage, 255)?, Some(state.serial));
+        self.engine_version = names::line("terraform_version", &state.terraform_version, 100)?;
+        (self.size, self.resource_count) = (blob.size as i64, state.managed().count() as i64);
+        Ok(())
     }
 }
 
@@ -168,8 +181,35 @@ pub(super) async fn receive(app: &App, bytes: impl Stream<Item = Result<Bytes>>)
     let unmarked =
         |piece: Bytes| piece.slice(mark.take().filter(|mark| piece.starts_with(mark)).map_or(0, <[u8]>::len)..);
     let blob = app.blobs.store(bytes.inspect_ok(|piece| md5.update(piece)).map_ok(unmarked)).await?;
-    let state = app.blobs.parse(&blob, |json| State::read(json)).await?.map_err(unreadable);
+    let state = understand(app, &blob).await?.map_err(unreadable);
     Ok(Received { state: app.blobs.unless_refused(&blob, state).await?, md5: hex::encode(md5.finalize()), blob })
+}
+
+pub(super) async fn understand(app: &App, blob: &Blob) -> Result<serde_json::Result<State>> {
+    match app.blobs.parse(blob, |json| State::read(json)).await? {
+        Err(cause) if cause.is_data() => Ok(app.blobs.parse(blob, |json| State::read_newer(json)).await?.ok_or(cause)),
+        other => Ok(other),
+    }
+}
+
+/// Stores a state file again, with the lineage of `base` and the serial after it.
+pub(super) async fn receive_after(app: &App, base: Option<StateId>, file: &Blob) -> Result<(Announcement, Received)> {
+    type Fields = BTreeMap<String, Box<RawValue>>;
+    let parsed = app.blobs.parse(file, |json| serde_json::from_reader::<_, Fields>(BufReader::new(json))).await?;
+    let mut fields = parsed.map_err(unreadable)?;
+    let (lineage, serial) = match super::find(app.db.reader(), base).await? {
+        Some(base) => (base.lineage, base.file_serial.unwrap_or(base.serial).saturating_add(1)),
+        None => (new_lineage(), 1),
+    };
+    fields.insert("lineage".to_owned(), to_raw_value(&lineage)?);
+    fields.insert("serial".to_owned(), to_raw_value(&serial)?);
+    let received = receive(app, futures_util::stream::iter([Ok(serde_json::to_vec(&fields)?.into())])).await?;
+    Ok((Announcement { serial, lineage, md5: received.md5.clone(), force: Force::Everything }, received))
+}
+
+fn new_lineage() -> String {
+    let digits = hex::encode(rand::random::<[u8; 16]>());
+    [&digits[..8], &digits[8..12], &digits[12..16], &digits[16..20], &digits[20..]].join("-")
 }
 
 pub(super) fn unreadable(cause: serde_json::Error) -> Error {
@@ -201,32 +241,39 @@ pub(super) async fn finalize(
     version: &mut StateVersion,
     received: &Received,
 ) -> Result<bool> {
-    let Received { blob, state, .. } = received;
-    (version.lineage, version.file_serial) = (names::line("lineage", &state.lineage, 255)?, Some(state.serial));
-    version.engine_version = names::line("terraform_version", &state.terraform_version, 100)?;
-    (version.size, version.resource_count) = (blob.size as i64, state.managed().count() as i64);
+    version.describe(received)?;
     match place(queue, version).await?.0 {
         Place::Nowhere => return Ok(false),
         Place::Aside => version.status = Status::SetAside,
-        Place::History => {
-            let workspace = &mut queue.workspace;
-            workspace.state_count += 1;
-            (workspace.state_id, workspace.resource_count) = (Some(version.id), version.resource_count);
-            (version.status, version.number) = (Status::Finalized, Some(workspace.state_count));
-        }
+        Place::History => make_current(queue, version).await?,
     }
-    let (tx, workspace) = (&queue.tx, &queue.workspace);
-    tx.save(version).await?;
-    entity::raw(version.id).attach(tx, blob, workspace.id).await?;
-    output::insert(queue.app, tx, version.id, state).await?;
+    attach(queue, version, received).await?;
     if let (Status::SetAside, Some(run)) = (version.status, version.run_id) {
         let note = format!("A state ({}) came after the workspace was released, and was set aside.", version.id);
-        timeline::record(tx, run, None, &Actor::System, Some(note)).await?;
+        timeline::record(&queue.tx, run, None, &Actor::System, Some(note)).await?;
     }
+    record(queue, actor, version).await.map(|()| true)
+}
+
+pub(super) async fn make_current(queue: &mut Queue<'_>, version: &mut StateVersion) -> Result<()> {
+    let workspace = &mut queue.workspace;
+    workspace.state_count += 1;
+    (workspace.state_id, workspace.resource_count) = (Some(version.id), version.resource_count);
+    (version.status, version.number) = (Status::Finalized, Some(workspace.state_count));
+    outbox::push(&queue.tx, outbox::Event::StateWritten { workspace: workspace.id }).await
+}
+
+pub(super) async fn attach(queue: &Queue<'_>, version: &StateVersion, received: &Received) -> Result<()> {
+    entity::raw(version.id).attach(&queue.tx, &received.blob, version.workspace_id).await?;
+    output::insert(queue.app, &queue.tx, version.id, &received.state).await
+}
+
+pub(super) async fn record(queue: &Queue<'_>, actor: &Actor, version: &StateVersion) -> Result<()> {
+    let (tx, workspace) = (&queue.tx, &queue.workspace);
+    tx.save(version).await?;
     let details =
         json!({"state": version.id, "serial": version.serial, "status": version.status, "run": version.run_id});
-    audit::record_event(tx, actor, Some(workspace.organization_id), "state.create", workspace.id, details).await?;
-    Ok(true)
+    audit::record_event(tx, actor, Some(workspace.organization_id), "state.create", workspace.id, details).await
 }
 
 /// Where the version belongs, and the version that is current now.

@@ -101,6 +101,7 @@ pub async fn delete(app: &App, permit: Permit<DeleteTeam>) -> Result<()> {
     let team = tx.lock(Entity::find_by_id(permit.target())).await?;
     Service::of_team(&team).retire(&tx).await?;
     Entity::delete_by_id(team.id).exec(tx.db()).await?;
+    tx.notify(Topic::Access);
     audit::record(&tx, &permit, json!({"before": team})).await?;
     tx.commit().await
 }

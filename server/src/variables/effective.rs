@@ -66,6 +66,12 @@ pub(crate) async fn snapshot(
     Ok(by_name(all, |variable| (variable.category, &variable.key)).filter_map(winner).collect())
 }
 
+/// The sensitive values that a run would get now, for masking their copies in a state.
+pub(crate) async fn secrets(app: &App, workspace: &Workspace) -> Result<Vec<String>> {
+    let all = candidates(app.db.reader(), workspace).await?;
+    Ok(all.iter().map(|(_, row)| Ok(open(app, row)?.secrets())).collect::<Result<Vec<_>>>()?.concat())
+}
+
 /// Groups those of one name, each group with its winner first.
 fn by_name<T>(
     mut all: Vec<(Source, T)>,

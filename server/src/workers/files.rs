@@ -1,7 +1,7 @@
 //! The files and the log that pass between a worker and the server. A lease reaches only its own job's.
 
 use sea_orm::EntityTrait;
-use terrace_model::id::LeaseId;
+use terrace_model::id::{LeaseId, RunId};
 use terrace_model::lifecycle::Phase;
 use terrace_model::wire::Artifact;
 
@@ -9,8 +9,10 @@ use super::Leased;
 use crate::jsonapi::Body;
 use crate::logs::Log;
 use crate::platform::Download;
+use crate::platform::blobs::Blob;
 use crate::platform::db::Require;
 use crate::runs::entity::artifact;
+use crate::states::proposal::Proposal;
 use crate::vcs::checkouts;
 use crate::{App, Error, Result, configurations, jobs, runs, states};
 
@@ -21,6 +23,9 @@ pub async fn download(app: &App, lease: LeaseId, name: Artifact) -> Result<Downl
         (Phase::Plan, Artifact::Configuration) => configurations::entity::archive(run.configuration_id),
         (_, Artifact::PriorState) => {
             states::entity::raw(run.setup.and_then(|setup| setup.state).ok_or(Error::NotFound)?)
+        }
+        (Phase::Plan, Artifact::PriorSummary) => {
+            artifact(runs::last_applied(app, run.workspace_id).await?, Artifact::Summary)
         }
         (Phase::Apply, Artifact::PlanFile | Artifact::Tree | Artifact::Secrets) => artifact(run.id, name),
         _ => return Err(Error::NotFound),
@@ -35,14 +40,26 @@ pub async fn upload(app: &App, lease: LeaseId, name: Artifact, body: Body) -> Re
         (Phase::Plan, Artifact::Tree) => limits.archive(),
         (
             Phase::Plan,
-            Artifact::PlanFile | Artifact::PlanJson | Artifact::Summary | Artifact::RedactedPlan | Artifact::Secrets,
+            Artifact::PlanFile
+            | Artifact::PlanJson
+            | Artifact::Summary
+            | Artifact::Diffs
+            | Artifact::Graph
+            | Artifact::RedactedPlan
+            | Artifact::Secrets,
         ) => limits.plan(),
+        (Phase::Plan, Artifact::ProposedState) => limits.state(),
         (Phase::Plan, Artifact::Lint) => limits.request(),
         // The only copy of a state is not refused for being a little over the limit that kept it from being saved.
         (Phase::Apply, Artifact::ErroredState) => limits.inline_state(),
         _ => return Err(Error::NotFound),
     };
     let blob = app.blobs.store(body.stream(limit)?).await?;
+    if name == Artifact::ProposedState {
+        let proposing = propose(app, &job, run, &blob).await;
+        app.blobs.delete(blob.object).await?;
+        return proposing;
+    }
     let keeping = async {
         if name == Artifact::ErroredState {
             return states::errored::recover(app, workspace, run, &blob).await;
@@ -52,6 +69,18 @@ pub async fn upload(app: &App, lease: LeaseId, name: Artifact, body: Body) -> Re
         queue.tx.commit().await
     };
     app.blobs.unless_refused(&blob, keeping.await).await
+}
+
+async fn propose(app: &App, job: &jobs::Job, run: RunId, state: &Blob) -> Result<()> {
+    let run = runs::entity::Entity::find_by_id(run).require(app.db.reader()).await?;
+    let base = run.setup.as_ref().filter(|_| run.options.edit.is_some()).ok_or(Error::NotFound)?.state;
+    let proposal = Proposal::prepare(app, &run, base, state).await?;
+    let keeping = async {
+        let Leased { mut queue, mut run, .. } = Leased::lock(app, job).await?;
+        queue.propose(&mut run, &proposal).await?;
+        queue.tx.commit().await
+    };
+    proposal.unless_refused(app, keeping.await).await
 }
 
 pub async fn upload_archive(app: &App, lease: LeaseId, tip: usize, body: Body) -> Result<()> {

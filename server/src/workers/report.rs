@@ -120,6 +120,9 @@ impl Leased<'_> {
         if let Some(setup) = &mut run.setup {
             setup.engine_version = engine_version;
         }
+        if run.options.edit.is_some() {
+            return queue.offer_proposal(run).await;
+        }
         (run.has_changes, run.planned) = (has_changes, Some(Json(counts)));
         if run.plan_only || !has_changes && !run.options.allow_empty_apply {
             return queue.step(run, Event::FinishAtPlan).await;

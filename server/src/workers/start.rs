@@ -57,7 +57,7 @@ impl Leased<'_> {
             engine_version: self.run.options.engine_version.as_ref().unwrap_or(&workspace.engine_version).clone(),
             working_directory: names::working_directory(&workspace.working_directory)?,
             state: workspace.state_id,
-            worker: worker.id,
+            worker: Some(worker.id),
             worker_name: worker.name,
             sandboxed: worker.sandboxed,
         }));

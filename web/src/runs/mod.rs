@@ -1,13 +1,17 @@
 //! The list of runs, starting one, and the live page of each.
 
+mod decide;
+mod feed;
+mod graph;
 mod list;
 mod logs;
+mod progress;
 mod review;
 mod start;
 
 use actix_web::web::ServiceConfig;
 
 pub fn routes(config: &mut ServiceConfig) {
-    config.service((list::show, start::blank, start::submit, review::show, review::decide, review::cli_link));
-    config.service((review::short_link, logs::events, logs::download));
+    config.service((list::show, start::blank, start::submit, review::show, decide::submit, review::cli_link));
+    config.service((review::short_link, logs::events, logs::download, logs::window, logs::find, graph::show));
 }

@@ -1,43 +1,34 @@
+use actix_web::get;
 use actix_web::web::{Path, Query};
-use actix_web::{get, post};
 use askama::Template;
-use serde::Deserialize;
+use terrace_model::address;
 use terrace_model::approval::{self, Rule};
 use terrace_model::git::Commit;
 use terrace_model::id::{RunId, TeamId};
-use terrace_model::lifecycle::{PhaseStatus, Status};
+use terrace_model::lifecycle::{Phase, PhaseStatus, Status};
+use terrace_model::log::Diagnostic;
+use terrace_model::log::activity::Activity;
 use terrace_model::missing::Missing;
-use terrace_model::plan::{Action, AttributeChange, ResourceChange, Shown, Summary};
+use terrace_model::plan::{Action, Change, Filter, Kind, Row};
+use terrace_model::provisioners::Provisioner;
 use terrace_server::access::actions::{
     CancelRun, CommentOnRun, ConfirmRun, DiscardRun, ForceCancelRun, ForceExecuteRun, ReadRun,
 };
-use terrace_server::recovery;
+use terrace_server::logs::Log;
 use terrace_server::runs::approvals::{self, Tally};
 use terrace_server::runs::timeline::{self, Moment};
-use terrace_server::runs::{self, Listed, Run, Wait};
+use terrace_server::runs::{self, Listed, Run, Wait, review};
 use terrace_server::teams::{self, Team};
 use terrace_server::vcs::pulls::merges::{self, Review};
+use terrace_server::{recovery, states};
 
+use super::progress::{Mending, Progress};
+use crate::changes::Changes;
 use crate::failure::{Problem, Reply, html, redirect};
 use crate::frame::{Frame, Header};
-use crate::request::{Form, Here, Item, Visitor};
-use crate::view::{self, Pager, Paging};
-
-#[derive(Deserialize)]
-struct Filter {
-    action: Option<Action>,
-}
-
-/// One page of a plan's changes.
-struct Changes {
-    /// Of the whole plan, riskiest first.
-    tally: Vec<(Action, usize)>,
-    filter: Option<Action>,
-    resources: Vec<ResourceChange>,
-    pager: Pager,
-    outputs: Vec<AttributeChange>,
-    drift: Vec<ResourceChange>,
-}
+use crate::markdown;
+use crate::request::{Here, Item, Visitor};
+use crate::view::{self, Paging};
 
 /// The buttons that apply now, to this person.
 struct Offers {
@@ -53,14 +44,17 @@ struct Offers {
 
 #[derive(Template)]
 #[template(path = "runs/run.html")]
-struct RunPage {
+struct RunPage<'a> {
     frame: Frame,
     header: Header,
     run: Run,
     wait: Option<Wait>,
     commit: Option<Commit>,
     reviews: Vec<Review>,
-    changes: Option<Changes>,
+    changes: Option<Changes<'a>>,
+    planning: &'a Activity,
+    applying: &'a Activity,
+    progress: Option<Progress<'a>>,
     missing: Option<Vec<Missing>>,
     timeline: Vec<Moment>,
     offers: Offers,
@@ -68,19 +62,43 @@ struct RunPage {
     /// Those that the reader may see.
     teams: Vec<Team>,
     problem: Problem,
+    /// A comment that was refused.
+    draft: &'a str,
 }
 
-impl Changes {
-    fn new(Summary { mut resources, outputs, drift }: Summary, filter: Option<Action>, paging: &Paging) -> Self {
-        let tally = resources.chunk_by(|a, b| a.action == b.action).map(|same| (same[0].action, same.len())).collect();
-        resources.retain(|resource| filter.is_none_or(|action| resource.action == action));
-        let page = paging.of(100).of(resources);
-        let pager = Pager::new(&page, &[("action", filter.map_or("", Into::into))]);
-        Self { tally, filter, resources: page.items, pager, outputs, drift }
+impl RunPage<'_> {
+    fn diagnostics(&self, are_errors: bool) -> Vec<&Diagnostic> {
+        let new = self.applying.diagnostics.iter().filter(|one| !self.planning.diagnostics.contains(one));
+        new.chain(&self.planning.diagnostics).filter(|one| one.is_error() == are_errors).collect()
     }
-}
 
-impl RunPage {
+    /// Unless it only repeats the first diagnostic.
+    fn reason(&self) -> Option<&String> {
+        self.run.reason.as_ref().filter(|reason| !reason.starts_with("Error: ") || self.diagnostics(true).is_empty())
+    }
+
+    fn comments_on(&self, row: &Row) -> Vec<&Moment> {
+        let is_about = |address: &String| row.members.iter().any(|member| member.address == *address);
+        self.timeline
+            .iter()
+            .filter(|moment| row.kind != Kind::Drift && moment.address.as_ref().is_some_and(is_about))
+            .collect()
+    }
+
+    /// Those that this change will run.
+    fn provisioners(&self, change: &Change) -> Vec<&Provisioner> {
+        let declared =
+            self.changes.as_ref().and_then(|all| all.summary.provisioners.get(&address::block(&change.address)));
+        let is_due = |one: &&Provisioner| {
+            [Action::Replace, if one.on_destroy { Action::Delete } else { Action::Create }].contains(&change.action)
+        };
+        declared.into_iter().flatten().filter(is_due).collect()
+    }
+
+    fn is_unread(&self) -> bool {
+        self.changes.as_ref().is_some_and(|changes| changes.summary.unread.is_some())
+    }
+
     fn approvers(&self, rule: &Rule) -> String {
         let name = |id: &TeamId| {
             self.teams.iter().find(|team| team.id == *id).map_or("a secret or deleted team", |team| &team.name)
@@ -94,11 +112,11 @@ impl RunPage {
     }
 }
 
-async fn render(here: &Here, id: RunId, filter: &Filter, paging: &Paging, problem: Problem) -> Reply {
+pub async fn render(here: &Here, id: RunId, filter: &Filter, paging: &Paging, problem: Problem, draft: &str) -> Reply {
     let (app, permit) = (here.app(), here.child::<ReadRun>(id).await?);
-    let Listed { run, configuration, wait } = runs::read(app, &permit).await?;
+    let Listed { mut run, configuration, wait } = runs::read(app, &permit).await?;
     let (frame, header) = here.frame("runs", &format!("Run #{}", run.number)).await?;
-    let summary = if run.planned.is_some() { runs::summary(app, &permit).await? } else { None };
+    let summary = if run.planned.is_some() { review::summary(app, &permit).await? } else { None };
     let missing = match permit.also() {
         Ok(permit) if run.unsaved => Some(recovery::missing(app, &permit).await?),
         _ => None,
@@ -122,13 +140,36 @@ async fn render(here: &Here, id: RunId, filter: &Filter, paging: &Paging, proble
             && permit.may::<ForceExecuteRun>(),
         comment: permit.may::<CommentOnRun>(),
     };
-    let commit = configuration.and_then(|configuration| configuration.git).map(|commit| commit.0);
+    let commit =
+        configuration.filter(|_| !run.is_rollback()).and_then(|configuration| configuration.git).map(|commit| commit.0);
     let reviews = match &commit {
-        Some(commit) => merges::reviews(app, &permit, &run, commit).await?,
-        None => Vec::new(),
+        Some(commit) if run.options.edit.is_none() => merges::reviews(app, &permit, &run, commit).await?,
+        _ => Vec::new(),
     };
-    let (changes, timeline) =
-        (summary.map(|summary| Changes::new(summary, filter.action, paging)), timeline::read(app, &permit).await?);
+    let changes = match summary.as_ref().map(|summary| Changes::new(summary, filter, paging)) {
+        Some(page) => {
+            let diffs = review::attributes(app, &permit, &page.wanting_diffs()).await?;
+            Some(page.with_diffs(diffs))
+        }
+        None => None,
+    };
+    let planning = Log::of(&permit, Phase::Plan).activity(app).await?;
+    let applying = Log::of(&permit, Phase::Apply).activity(app).await?;
+    // The stored count comes a moment after the run's end.
+    run.warnings = run.warnings.max(applying.warnings() as i32);
+    let failed = applying.operations.iter().filter(|one| one.failed_in_a_step()).map(|one| one.address.as_str());
+    let mending = Mending {
+        workspace_path: here.path(),
+        csrf: frame.csrf.clone(),
+        may_run: header.may_start_runs,
+        may_edit: header.may_edit_resources(),
+        tainted: states::index::tainted_among(app, &permit, failed.take(1000).collect()).await?,
+    };
+    let (nothing, planned) = (Default::default(), run.planned.as_deref().copied().unwrap_or_default());
+    let (mending, only) = if run.status.is_final() { (Some(&mending), filter.resource.as_str()) } else { (None, "") };
+    let progress = (!applying.operations.is_empty() || run.status == Status::Applying)
+        .then(|| Progress::new(&applying, summary.as_ref().unwrap_or(&nothing), planned, mending, only));
+    let timeline = timeline::read(app, &permit).await?;
     Ok(html(
         problem.status(),
         &RunPage {
@@ -139,64 +180,23 @@ async fn render(here: &Here, id: RunId, filter: &Filter, paging: &Paging, proble
             commit,
             reviews,
             changes,
+            planning: &planning,
+            applying: &applying,
+            progress,
             missing,
             timeline,
             offers,
             tally,
             teams,
             problem,
+            draft,
         },
     ))
 }
 
 #[get("/app/{organization}/workspaces/{workspace}/runs/{id}")]
 pub async fn show(here: Here, item: Path<Item<RunId>>, filter: Query<Filter>, paging: Query<Paging>) -> Reply {
-    render(&here, item.id, &filter, &paging, Problem::default()).await
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "kebab-case")]
-enum Decision {
-    Approve,
-    Reject,
-    Confirm,
-    Discard,
-    Cancel,
-    ForceCancel,
-    ForceExecute,
-    Comment,
-}
-
-#[derive(Deserialize)]
-struct Fields {
-    decision: Decision,
-    #[serde(default)]
-    comment: String,
-}
-
-#[post("/app/{organization}/workspaces/{workspace}/runs/{id}")]
-pub async fn decide(
-    here: Here,
-    item: Path<Item<RunId>>,
-    filter: Query<Filter>,
-    paging: Query<Paging>,
-    Form(form): Form<Fields>,
-) -> Reply {
-    let (app, permit) = (here.app(), here.child::<ReadRun>(item.id).await?);
-    let decided = match form.decision {
-        Decision::Approve => approvals::approve(app, permit.also()?, &form.comment).await,
-        Decision::Reject => approvals::reject(app, permit.also()?, &form.comment).await,
-        Decision::Confirm => runs::confirm(app, permit.also()?, &form.comment).await,
-        Decision::Discard => runs::discard(app, permit.also()?, &form.comment).await,
-        Decision::Cancel => runs::cancel(app, permit.also()?, &form.comment).await,
-        Decision::ForceCancel => runs::force_cancel(app, permit.also()?, &form.comment).await,
-        Decision::ForceExecute => runs::force_execute(app, permit.also()?).await,
-        Decision::Comment => timeline::comment(app, permit.also()?, &form.comment).await.map(drop),
-    };
-    match decided {
-        Ok(()) => Ok(redirect(format!("{}/runs/{}", here.path(), item.id))),
-        Err(error) => render(&here, item.id, &filter, &paging, Problem::of(error)?).await,
-    }
+    render(&here, item.id, &filter, &paging, Problem::default(), "").await
 }
 
 /// The form of link that the CLIs print.

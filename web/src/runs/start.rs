@@ -1,6 +1,7 @@
 use actix_web::{get, post};
 use askama::Template;
 use serde::Deserialize;
+use terrace_model::id::ConfigurationId;
 use terrace_model::wire::RunOptions;
 use terrace_server::access::actions::StartRun;
 use terrace_server::runs::{self, NewRun, Origin};
@@ -26,6 +27,10 @@ struct Fields {
     kind: Kind,
     targets: String,
     replacements: String,
+    /// An earlier one to run again.
+    configuration: Option<ConfigurationId>,
+    /// The form is one button on another page.
+    is_shortcut: bool,
 }
 
 #[derive(Template)]
@@ -54,8 +59,9 @@ pub async fn submit(here: Here, Form(form): Form<Fields>) -> Reply {
     let new = NewRun {
         message: form.message.clone(),
         plan_only: form.kind == Kind::PlanOnly,
-        // One click must not destroy everything, even where auto-apply is on.
-        auto_apply: (form.kind == Kind::Destroy).then_some(false),
+        // One click must not destroy or replace anything, even where auto-apply is on.
+        auto_apply: (form.kind == Kind::Destroy || form.is_shortcut).then_some(false),
+        configuration: form.configuration,
         options: RunOptions {
             destroy: form.kind == Kind::Destroy,
             refresh_only: form.kind == Kind::RefreshOnly,

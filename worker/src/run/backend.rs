@@ -5,7 +5,7 @@ use cap_std::fs::Dir;
 use serde_json::json;
 use terrace_model::engine::Engine;
 
-use super::{Context, apply, inputs};
+use super::{Context, apply, edit, inputs};
 
 const OVERRIDE: &str = "zzz_terrace_override.tf.json";
 /// Left over from a run on someone's machine, these would make `init` ask to migrate, or be taken for this run's.
@@ -40,7 +40,8 @@ pub fn replace(context: &Context) -> anyhow::Result<()> {
     }
     let cloud =
         json!({"hostname": inputs::HOST, "organization": job.organization, "workspaces": {"name": job.workspace}});
-    Ok(directory.write(override_name(&files), json!({"terraform": {"cloud": cloud}}).to_string())?)
+    let backend = if job.options.edit.is_some() { edit::backend(context) } else { json!({"cloud": cloud}) };
+    Ok(directory.write(override_name(&files), json!({"terraform": backend}).to_string())?)
 }
 
 fn configuration_files(directory: &Dir, engine: Engine) -> std::io::Result<Vec<String>> {

@@ -4,16 +4,16 @@ use std::fs::{self, File};
 use std::io::{BufRead, BufReader, BufWriter, Seek, Write};
 use std::path::Path;
 
-use anyhow::anyhow;
+use anyhow::Context as _;
 use serde::Serialize;
 use terrace_model::log;
 use terrace_model::mask::Masker;
-use terrace_model::plan::{self, Counts, PlanDocument};
+use terrace_model::plan::{self, Caution, Counts, PlanDocument, Summary, Surroundings};
 use terrace_model::wire::Artifact;
 
 use super::command::Command;
 use super::inputs::Mounts;
-use super::{Context, supervision};
+use super::{Context, sources, supervision};
 use crate::blocking;
 use crate::engines::Installed;
 use crate::job_dir::JobDir;
@@ -29,39 +29,68 @@ pub async fn describe(context: &Context<'_>, engine: &Installed, is_appliable: b
         true => capture(context, engine, name, &arguments, &[0]).await.map(Some),
         false => Ok(None),
     };
-    let show = ["show", "-json", &file];
+    let (show, show_text) = (["show", "-json", &file], ["show", "-no-color", &file]);
     // Each runs to its end even if another fails, so that no process outlives the job.
     let (json, text, schemas) = tokio::join!(
         capture(context, engine, JSON, &show, &[0]),
-        inspect(job.text_log, TEXT, ["show", "-no-color", &file]),
+        inspect(job.text_log, TEXT, show_text),
         inspect(job.redacted_plan, SCHEMAS, ["providers", "schema", "-json"]),
     );
-    let (mut json, text, schemas) = (json?, text?, schemas?);
+    let (json, text, schemas) = (json?, text?, schemas?);
+    // The parser's own message could quote a secret.
+    let (document, mut json) = blocking(move || Ok((PlanDocument::read(&json).ok(), json))).await?;
+    let is_understood = document.as_ref().is_some_and(|document| document.unread().is_none());
+    let text = text.or(inspect(!is_understood && !job.text_log, TEXT, show_text).await?);
+    let has_orphans = document.as_ref().is_some_and(PlanDocument::has_orphans);
+    let remembered = if has_orphans { prior_summary(context).await } else { None }.unwrap_or_default().provisioners;
 
-    let (mut secrets, dir) = (context.journal.secrets.clone(), context.dir.clone());
+    let (journal, dir, options, kind) = (context.journal.clone(), context.dir.clone(), job.options.clone(), job.engine);
     let (files, counts) = blocking(move || {
-        // The parser's own message could quote a secret.
-        let unreadable = |_| anyhow!("The engine's plan is in a form that Terrace cannot read.");
-        let (document, scratch) = (PlanDocument::read(&json).map_err(unreadable)?, dir.path(""));
-        secrets.extend(document.secrets());
-        let (masker, counts) = (Masker::new(&secrets)?, document.counts());
-        let mut files = vec![(Artifact::Summary, json_file(&scratch, &document.summary(&masker))?)];
-        drop(document);
+        let (scratch, mut files, mut secrets) = (dir.path(""), Vec::new(), journal.secrets.clone());
+        secrets.extend(document.iter().flat_map(PlanDocument::secrets));
+        let masker = Masker::new(&secrets)?;
+        let in_words = text.map(|text| log_diff(&dir, text, &masker)).transpose()?.flatten();
+        let (summary, counts) = match document {
+            Some(document) => {
+                let (sources, mut review) = (sources::read(&journal, kind)?, document.review(&masker));
+                let surroundings = Surroundings { sources: &sources, options: &options, remembered };
+                document.add_cautions(&mut review.summary, surroundings, &masker);
+                let mut diffs = tempfile::tempfile_in(&scratch)?;
+                diffs.write_all(&review.diffs)?;
+                files.extend([
+                    (Artifact::Diffs, diffs),
+                    (Artifact::Graph, json_file(&scratch, &document.graph(&sources))?),
+                ]);
+                (review.summary, if is_understood { document.counts() } else { in_words.unwrap_or(document.counts()) })
+            }
+            None => {
+                let unread = Some("It is in a form that Terrace cannot read.".to_owned());
+                (Summary { unread, ..Summary::default() }, in_words.unwrap_or_default())
+            }
+        };
+        log_cautions(&dir, &summary.cautions)?;
         if let Some(schemas) = schemas {
             json.rewind()?;
-            let redacted = plan::redacted(&json, schemas, &masker).map_err(unreadable)?;
+            let redacted = plan::redacted(&json, schemas, &masker).ok();
+            let redacted = redacted.context("The engine's plan is in a form that Terrace cannot pass on to a CLI.")?;
             files.push((Artifact::RedactedPlan, json_file(&scratch, &redacted)?));
         }
         if is_appliable {
             files.push((Artifact::Secrets, json_file(&scratch, &secrets)?));
         }
-        text.map(|text| log_diff(&dir, text, &masker)).transpose()?;
-        files.push((Artifact::PlanJson, json));
+        files.extend([(Artifact::Summary, json_file(&scratch, &summary)?), (Artifact::PlanJson, json)]);
         Ok((files, counts))
     })
     .await?;
     futures_util::future::try_join_all(files.iter().map(|(name, file)| context.lease.upload(*name, file))).await?;
     Ok(counts)
+}
+
+/// There is none if the state came from elsewhere, or the plan is past its retention.
+async fn prior_summary(context: &Context<'_>) -> Option<Summary> {
+    let path = context.dir.path("prior-summary");
+    context.lease.download(Artifact::PriorSummary, &path).await.ok()?;
+    blocking(move || Ok(serde_json::from_slice(&fs::read(path)?)?)).await.ok()
 }
 
 /// Runs a command that can write neither to the plan nor to its tree, and returns its stdout.
@@ -88,11 +117,22 @@ pub async fn capture(
     Ok(output)
 }
 
-/// The log's own masks lack the secrets that only the plan reveals.
-fn log_diff(dir: &JobDir, text: File, masker: &Masker) -> std::io::Result<()> {
-    let mut log = BufWriter::new(dir.append_to_log()?);
+/// The log's own masks lack the secrets that only the plan reveals. Returns the counts that the text gives.
+fn log_diff(dir: &JobDir, text: File, masker: &Masker) -> std::io::Result<Option<Counts>> {
+    let (mut log, mut counts) = (BufWriter::new(dir.append_to_log()?), None);
     for line in BufReader::new(text).split(b'\n') {
-        writeln!(log, "{}", log::event(&masker.text(&String::from_utf8_lossy(&line?))))?;
+        let line = String::from_utf8_lossy(&line?).into_owned();
+        counts = Counts::in_words(&line).or(counts);
+        writeln!(log, "{}", log::event(&masker.text(&line)))?;
+    }
+    log.flush().map(|()| counts)
+}
+
+/// For those who read only the log, as a CLI does.
+fn log_cautions(dir: &JobDir, cautions: &[Caution]) -> std::io::Result<()> {
+    let mut log = BufWriter::new(dir.append_to_log()?);
+    for Caution { address, problem, fix, .. } in cautions {
+        writeln!(log, "{}", log::event(&format!("Caution: {address}: {problem} {fix}")))?;
     }
     log.flush()
 }

@@ -112,7 +112,8 @@ pub fn environment(context: &Context, mounts: &Mounts, temporary: &Path) -> BTre
         ("TERRACE_RUN_ID", job.run.to_string()),
         ("TERRACE_RUN_PHASE", job.phase.to_string()),
     ];
-    let all = defaults.chain(own).chain(fixed).map(|(key, value)| (key.to_owned(), value));
+    let of_edit = job.options.edit.as_ref().map(|_| ("TF_WORKSPACE", job.workspace.clone()));
+    let all = defaults.chain(own).chain(fixed).chain(of_edit).map(|(key, value)| (key.to_owned(), value));
     run_facts(job).chain(all).collect()
 }
 

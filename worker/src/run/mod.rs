@@ -5,11 +5,13 @@ mod backend;
 mod cli_config;
 mod command;
 mod describe;
+mod edit;
 mod inputs;
 mod lint;
 mod log;
 mod module_key;
 mod plan;
+mod sources;
 mod supervision;
 
 use std::fs::{self, File};
@@ -89,7 +91,10 @@ pub async fn perform(
     let prepared = context.prepare().await;
     let pump = Pump::start(lease.clone(), dir, &context.journal);
     let result = match (prepared, context.job.phase) {
-        (Ok(engine), Phase::Plan) => plan::perform(&context, &engine).await,
+        (Ok(engine), Phase::Plan) => match &context.job.options.edit {
+            Some(edit) => edit::perform(&context, &engine, edit).await,
+            None => plan::perform(&context, &engine).await,
+        },
         (Ok(engine), Phase::Apply) => apply::perform(&context, &engine).await,
         (Err(error), _) => Err(error),
     };
@@ -101,7 +106,7 @@ pub async fn recover(worker: &Worker, lease: &Lease, heartbeat: &Heartbeat, dir:
     let Some(journal) = dir.journal()? else { return Ok(Report::Abandoned) };
     let pump = Pump::start(lease.clone(), dir, &journal);
     let mut result = Ok(Report::Abandoned);
-    for name in ["init", "plan"]
+    for name in ["init", "plan", edit::COMMAND]
         .into_iter()
         .chain(describe::COMMANDS)
         .chain(lint::COMMANDS)
@@ -192,6 +197,9 @@ impl Context<'_> {
         let (mounts, archive) = (inputs::Mounts::of(self), self.dir.path("archive"));
         for mount in [&mounts.input, &mounts.plan, &mounts.scratch] {
             fs::create_dir_all(&mount.source).context("Cannot write to the worker's disk")?;
+        }
+        if self.job.options.edit.is_some() {
+            edit::download_state(self).await?;
         }
         match self.job.phase {
             Phase::Plan => Ok(self.lease.download(Artifact::Configuration, &archive).await.map(drop)?),

@@ -30,18 +30,18 @@ pub async fn perform(context: &Context<'_>, engine: &Installed) -> anyhow::Resul
     outcome
 }
 
-async fn plan(context: &Context<'_>, engine: &Installed) -> anyhow::Result<Report> {
-    let job = &context.job;
-    context.say(&format!(
-        "Planning with {} {} on {}",
-        job.engine.title(),
-        engine.version,
-        context.worker.config.name
-    ))?;
+pub async fn initialise(context: &Context<'_>, engine: &Installed, doing: &str) -> anyhow::Result<()> {
+    let (title, worker) = (context.job.engine.title(), &context.worker.config.name);
+    context.say(&format!("{doing} with {title} {} on {worker}", engine.version))?;
     let mut init = Command::new(context, engine, "init", &["-input=false", "-no-color"]);
     init.environment.extend(module_key::environment(context));
     init.expect(&[0]).await?;
-    module_key::remove(context)?;
+    Ok(module_key::remove(context)?)
+}
+
+async fn plan(context: &Context<'_>, engine: &Installed) -> anyhow::Result<Report> {
+    let job = &context.job;
+    initialise(context, engine, "Planning").await?;
 
     // The server holds the workspace's lock, and a plan that may never be applied needs none.
     let mut plan =

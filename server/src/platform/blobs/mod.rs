@@ -4,6 +4,7 @@ mod catalog;
 mod format;
 
 use std::io::Read;
+use std::ops::Range;
 use std::path::Path;
 use std::pin::pin;
 use std::sync::Arc;
@@ -77,6 +78,10 @@ impl Blobs {
         }
     }
 
+    pub async fn store_bytes(&self, bytes: Vec<u8>) -> Result<Blob> {
+        self.store(futures_util::stream::iter([Ok(bytes.into())])).await
+    }
+
     fn writer(&self, object: ObjectId) -> BufWriter {
         BufWriter::with_capacity(self.store.clone(), location(object), PART_BYTES).with_max_concurrency(1)
     }
@@ -133,6 +138,17 @@ impl Blobs {
             }
         };
         Ok(Download { size: size - offset, bytes: bytes.boxed() })
+    }
+
+    /// A part of a blob that is JSON.
+    pub async fn json<T: serde::de::DeserializeOwned + Send + 'static>(
+        &self,
+        blob: &Blob,
+        part: Range<u64>,
+    ) -> Result<T> {
+        let (reader, mut json) = (StreamReader::new(self.download_from(blob, part.start).await?.bytes), Vec::new());
+        reader.take(part.end.saturating_sub(part.start)).read_to_end(&mut json).await?;
+        Ok(tokio::task::spawn_blocking(move || serde_json::from_slice(&json)).await??)
     }
 
     /// Runs a parser over the blob on a blocking thread, without holding the whole of it.

@@ -121,7 +121,9 @@ pub async fn plan_again(app: &App, permit: Permit<ReadPull>) -> Result<()> {
 
 /// Asks for a report to each pull request that a run plans, or whose merge it has.
 pub(crate) async fn follow(app: &App, run: RunId) -> Result<()> {
-    let Some(run) = runs::by_ids(app, [run]).await?.pop() else { return Ok(()) };
+    let Some(run) = runs::by_ids(app, [run]).await?.pop().filter(|run| run.options.edit.is_none()) else {
+        return Ok(());
+    };
     let Some(commit) = configurations::by_ids(app, [run.configuration_id]).await?.pop().and_then(|one| one.git) else {
         return Ok(());
     };

@@ -1,8 +1,13 @@
 //! The log of a phase: sealed rows while it grows, then one blob. An offset means the same byte in both.
 
+mod activity;
+mod lines;
+
+pub(crate) use activity::{Readings, readings};
 use bytes::Bytes;
 use futures_util::stream::BoxStream;
 use futures_util::{StreamExt, TryStreamExt};
+pub use lines::Window;
 use sea_orm::{ColumnTrait, Condition, ConnectionTrait, EntityTrait, QueryFilter, QueryOrder, QuerySelect};
 use terrace_model::id::{RunId, WorkspaceId};
 use terrace_model::lifecycle::Phase;
@@ -43,7 +48,7 @@ pub(crate) mod entity {
     crate::plain_entity!();
 }
 
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Log {
     run: RunId,
     phase: Phase,
@@ -56,7 +61,10 @@ fn role(phase: Phase, is_text: bool) -> String {
 }
 
 pub(crate) fn roles() -> Vec<String> {
-    [Phase::Plan, Phase::Apply].into_iter().flat_map(|phase| [role(phase, false), role(phase, true)]).collect()
+    [Phase::Plan, Phase::Apply]
+        .into_iter()
+        .flat_map(|phase| [role(phase, false), role(phase, true), activity::role(phase)])
+        .collect()
 }
 
 impl Log {
@@ -88,10 +96,12 @@ impl Log {
     /// The next bytes from `offset`. Empty means that there are none yet.
     pub async fn read(self, app: &App, offset: u64) -> Result<Vec<u8>> {
         // Rows first: they are deleted in the transaction that attaches the blob.
-        let after = Column::EndOffset.gt(i64::try_from(offset).unwrap_or(i64::MAX));
+        let bound = |end: u64| i64::try_from(end).unwrap_or(i64::MAX);
+        let [first, last] = [1, CHUNKS_A_READ * CHUNK as u64].map(|more| bound(offset.saturating_add(more)));
+        let after = Column::EndOffset.between(first, last);
         let rows = Entity::find().filter(self.rows()).filter(after).order_by_asc(Column::EndOffset);
         let mut bytes = Vec::new();
-        for row in rows.limit(CHUNKS_A_READ).all(app.db.reader()).await? {
+        for row in rows.all(app.db.reader()).await? {
             let chunk = app.keys.open(&row.sealed_bytes)?;
             let start = row.end_offset as u64 - chunk.len() as u64;
             bytes.extend_from_slice(&chunk[offset.saturating_sub(start) as usize..]);

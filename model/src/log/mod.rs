@@ -1,9 +1,17 @@
 //! Reads an engine's log, which mixes plain text with `-json` events, as lines for a person.
 
+pub mod activity;
+mod diagnostic;
+mod search;
+mod styled;
+
 use std::collections::BTreeMap;
 
+pub use diagnostic::Diagnostic;
+pub use search::Search;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+pub use styled::Styled;
 
 use crate::lifecycle::Phase;
 
@@ -29,6 +37,8 @@ struct Event {
     message: String,
     #[serde(rename = "type", default)]
     kind: String,
+    #[serde(rename = "@timestamp")]
+    at: Option<String>,
     diagnostic: Option<Diagnostic>,
     #[serde(default)]
     outputs: BTreeMap<String, Output>,
@@ -40,48 +50,31 @@ struct Output {
     value: Option<Value>,
 }
 
-#[derive(Deserialize)]
-struct Diagnostic {
-    severity: String,
-    #[serde(default)]
-    detail: String,
-    range: Option<SourceRange>,
-    snippet: Option<Snippet>,
-}
-
-#[derive(Deserialize)]
-struct SourceRange {
-    filename: String,
-    start: Position,
-}
-
-#[derive(Deserialize)]
-struct Position {
-    line: u64,
-}
-
-#[derive(Deserialize)]
-struct Snippet {
-    code: String,
-}
-
 impl Entry {
     pub fn read(line: &[u8]) -> Self {
-        let (tone, text) = match serde_json::from_slice::<Event>(line) {
-            Ok(Event { message, diagnostic: Some(diagnostic), .. }) => diagnostic.explain(message),
-            Ok(Event { message, kind, .. }) => match kind.as_str() {
-                "apply_errored" | "provision_errored" => (Tone::Error, message),
-                "change_summary" => (Tone::Success, message),
-                _ => (Tone::Plain, message),
-            },
-            Err(_) => {
-                let text = String::from_utf8_lossy(line).into_owned();
-                (if text.starts_with("Error: ") { Tone::Error } else { Tone::Plain }, text)
-            }
-        };
-        // Tabs are control characters too, and would be stripped with the escapes.
-        Self { tone, text: strip_ansi_escapes::strip_str(text.replace('\t', "    ")).trim_end().to_owned() }
+        let (Self { tone, text }, _) = Self::with_escapes(line);
+        Self { tone, text: plain(&text) }
     }
+
+    /// Also gives the event's timestamp.
+    fn with_escapes(line: &[u8]) -> (Self, Option<String>) {
+        let Ok(Event { message, kind, at, diagnostic, .. }) = serde_json::from_slice(line) else {
+            let text = String::from_utf8_lossy(line).into_owned();
+            return (Self { tone: if text.starts_with("Error: ") { Tone::Error } else { Tone::Plain }, text }, None);
+        };
+        let (tone, text) = match (diagnostic, kind.as_str()) {
+            (Some(one), _) => (if one.is_error() { Tone::Error } else { Tone::Warning }, one.explain(message)),
+            (_, "apply_errored" | "provision_errored") => (Tone::Error, message),
+            (_, "change_summary") => (Tone::Success, message),
+            _ => (Tone::Plain, message),
+        };
+        (Self { tone, text }, at)
+    }
+}
+
+pub fn plain(text: &str) -> String {
+    // Tabs are control characters too, and would be stripped with the escapes.
+    strip_ansi_escapes::strip_str(text.replace('\t', "    ")).trim_end().to_owned()
 }
 
 /// Wraps a line of our own as an event, so that nothing takes it for one of the engine's.
@@ -111,19 +104,6 @@ fn outputs_as_text(outputs: &BTreeMap<String, Output>) -> String {
     };
     let heading = if outputs.is_empty() { "" } else { "\nOutputs:\n\n" };
     heading.to_owned() + &outputs.iter().map(describe).collect::<String>()
-}
-
-impl Diagnostic {
-    fn explain(self, mut text: String) -> (Tone, String) {
-        if let Some(range) = self.range {
-            text += &format!("\n  on {} line {}:", range.filename, range.start.line);
-        }
-        if let Some(snippet) = self.snippet {
-            text += &format!("\n  {}", snippet.code);
-        }
-        text += &format!("\n{}", self.detail);
-        (if self.severity == "error" { Tone::Error } else { Tone::Warning }, text)
-    }
 }
 
 /// Keeps the first error of a log, which is what a failed run says went wrong.

@@ -1,12 +1,22 @@
 //! The parts of a state file (format 4) that Terrace reads.
 
+mod changes;
+mod contents;
+mod edit;
+pub(crate) mod marks;
+
 use std::collections::BTreeMap;
 use std::io::{BufReader, Read};
 
+pub use changes::Step;
+pub use contents::{Contents, Fingerprint, Object, outline};
+pub use edit::Edit;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::mask;
+use crate::address;
+
+const FORMAT: u32 = 4;
 
 /// A state without its resources' attributes, so reading one costs little memory.
 #[derive(Debug, Deserialize)]
@@ -70,7 +80,7 @@ impl Resource {
     pub fn addresses(&self) -> impl Iterator<Item = (String, &Instance)> {
         let mode = if self.mode == "data" { "data." } else { "" };
         self.instances.iter().map(move |instance| {
-            let index = instance.index_key.as_ref().map(|key| format!("[{key}]")).unwrap_or_default();
+            let index = instance.index_key.as_ref().map(address::key).unwrap_or_default();
             (format!("{mode}{}.{}{index}", self.kind, self.name), instance)
         })
     }
@@ -85,10 +95,24 @@ impl Resource {
 impl State {
     pub fn read(json: impl Read) -> serde_json::Result<Self> {
         let state: Self = serde_json::from_reader(BufReader::new(json))?;
-        if state.version != 4 {
+        if state.version < FORMAT {
             return Err(serde::de::Error::custom(format!("it has format {}, and Terrace reads 4", state.version)));
         }
         Ok(state)
+    }
+
+    /// Only what orders it, of a format that came after Terrace. An engine must be able to save even that.
+    pub fn read_newer(json: impl Read) -> Option<Self> {
+        #[derive(Deserialize)]
+        struct Head {
+            version: u32,
+            serial: i64,
+            lineage: String,
+        }
+
+        let Head { version, serial, lineage } = serde_json::from_reader(BufReader::new(json)).ok()?;
+        let (terraform_version, outputs, resources) = Default::default();
+        (version > FORMAT).then_some(Self { version, serial, lineage, terraform_version, outputs, resources })
     }
 
     pub fn managed(&self) -> impl Iterator<Item = ManagedInstance> {
@@ -120,68 +144,7 @@ pub fn outputs_only(json: impl Read) -> serde_json::Result<Vec<u8>> {
 
 /// Every value that the state marks as sensitive.
 pub fn secrets(json: impl Read) -> serde_json::Result<Vec<String>> {
-    #[derive(Deserialize)]
-    struct Marked {
-        #[serde(default)]
-        outputs: BTreeMap<String, Output>,
-        #[serde(default)]
-        resources: Vec<MarkedResource>,
-    }
-
-    #[derive(Deserialize)]
-    struct MarkedResource {
-        #[serde(default)]
-        instances: Vec<InstanceSecrets>,
-    }
-
-    let state: Marked = serde_json::from_reader(BufReader::new(json))?;
-    let mut found = Vec::new();
-    for output in state.outputs.values().filter(|output| output.sensitive) {
-        mask::collect_leaves(&output.value, &mut found);
-    }
-    found.extend(state.resources.into_iter().flat_map(|resource| resource.instances).flat_map(|instance| instance.0));
-    Ok(found)
-}
-
-/// Made as each instance is read, so its attributes are dropped at once.
-#[derive(Deserialize)]
-#[serde(from = "MarkedInstance")]
-struct InstanceSecrets(Vec<String>);
-
-#[derive(Deserialize)]
-struct MarkedInstance {
-    #[serde(default)]
-    attributes: Value,
-    sensitive_attributes: Option<Vec<Vec<Value>>>,
-}
-
-impl From<MarkedInstance> for InstanceSecrets {
-    fn from(instance: MarkedInstance) -> Self {
-        let mut found = Vec::new();
-        for path in instance.sensitive_attributes.iter().flatten() {
-            if let Some(value) = path.iter().try_fold(&instance.attributes, follow) {
-                mask::collect_leaves(value, &mut found);
-            }
-        }
-        Self(found)
-    }
-}
-
-fn follow<'a>(parent: &'a Value, step: &Value) -> Option<&'a Value> {
-    let child = match without_type(&step["value"]) {
-        Value::String(key) => parent.get(key),
-        Value::Number(index) => parent.get(usize::try_from(index.as_u64()?).ok()?),
-        _ => None,
-    };
-    child.map(without_type)
-}
-
-/// A dynamically typed value is stored as `{"value": ..., "type": ...}`.
-fn without_type(value: &Value) -> &Value {
-    match value.as_object() {
-        Some(fields) if fields.len() == 2 && fields.contains_key("type") => fields.get("value").unwrap_or(value),
-        _ => value,
-    }
+    Ok(Contents::<Fingerprint>::read(json)?.secrets)
 }
 
 #[cfg(test)]
