@@ -91,7 +91,7 @@ function enableTools(viewer, fold) {
       mine.next = 0;
       return void (status.value = "Not found");
     }
-    mine.at = (mine.at + (tool === "previous" ? mine.hits.length - 1 : 1)) % mine.hits.length;
+    mine.at = (tool === "previous" ? Math.max(mine.at, 0) + mine.hits.length - 1 : mine.at + 1) % mine.hits.length;
     await viewer.show(mine.hits[mine.at]);
     status.value = `${mine.at + 1} of ${mine.hits.length}${mine.next === null ? "" : "+"}`;
   });

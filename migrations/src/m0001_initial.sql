@@ -537,6 +537,7 @@ CREATE TABLE state_outputs (
     state_id TEXT NOT NULL REFERENCES state_versions ON DELETE CASCADE,
     name TEXT NOT NULL,
     sensitive BOOLEAN NOT NULL,
+    holds_secret BOOLEAN NOT NULL,
     sealed_value BYTEA NOT NULL
 );
 CREATE INDEX state_outputs_by_state ON state_outputs (state_id);

@@ -18,6 +18,7 @@ pub async fn run(app: &App) {
         tokio::join!(
             deliver_events(app),
             deliver_mail(app),
+            index_states(app),
             vcs::errands::run(app),
             watch_leases(app),
             every(app.settings.git_poll.min(SECOND), "polling", || vcs::poll::request_due(app)),
@@ -60,6 +61,15 @@ async fn deliver_mail(app: &App) {
     }
 }
 
+/// Apart from the outbox, where a large state would hold up everything else.
+async fn index_states(app: &App) {
+    let mut arrivals = app.db.bus.subscribe(Topic::States);
+    loop {
+        report("indexing states", states::index::catch_up(app).await);
+        arrivals.wait(30 * SECOND).await;
+    }
+}
+
 async fn handle(app: &App, event: Event) -> Result<()> {
     match event {
         Event::RunChanged {
@@ -73,7 +83,6 @@ async fn handle(app: &App, event: Event) -> Result<()> {
         }
         Event::RunSettled { run } => runs::tidy(app, run).await,
         Event::RollbackDue { run } => states::edits::plan_rollback(app, run).await,
-        Event::StateWritten { workspace } => states::index::catch_up(app, workspace).await,
     }
 }
 

@@ -80,7 +80,7 @@ fn plans(postgres: bool) {
             let through_terrace = began.elapsed();
             assert_eq!(run.status(), "planned");
             run.act("discard").ok();
-            wait_until("the server to be idle", || site.sql("SELECT 'event' FROM outbox").is_empty());
+            site.settle();
             (bare, through_terrace)
         };
         let (bare, through_terrace): (Vec<_>, Vec<_>) =

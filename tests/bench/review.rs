@@ -8,7 +8,7 @@ fn figures(site: &Site, script: &str, facts: Value) -> Value {
 }
 
 fn compare(site: &Site, what: &str, runs: &[Run; 2], words: Option<&str>) {
-    wait_until("the server to be idle", || site.sql("SELECT 'event' FROM outbox").is_empty());
+    site.settle();
     let measured = figures(
         site,
         "measure_pages.js",

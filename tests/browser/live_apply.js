@@ -40,7 +40,10 @@ await inBrowser(async (page) => {
   await sees(chosen, /before 2990$/);
 
   // Scrolling up reaches the start with no line lost or doubled, and the page drops what is far below.
-  await page.waitForFunction(() => (document.querySelector("[data-log=apply]").scrollTop = 0) || document.querySelector("[data-log=apply] [data-at='0']"));
+  await page.waitForFunction(() => {
+    document.querySelector("[data-log=apply]").scrollTop = 0;
+    return document.querySelector("[data-log=apply] [data-at='0']");
+  });
   const numbers = (await log.locator("p").allInnerTexts()).flatMap((text) => text.match(/\): before (\d+)$/)?.[1] ?? []).map(Number);
   assert.deepEqual(numbers, numbers.map((_, at) => at + 1));
   assert.ok(numbers.length > 500 && numbers.length < 3000, `${numbers.length} lines`);

@@ -41,6 +41,7 @@ async function secrets(page) {
     await sees(page.locator(".attributes"), "sensitive");
   }
   await follow(page, "Version 1 of the state");
+  await sees(page.locator("#outputs"), "it holds a secret");
   await follow(page, "Roll back to this");
   await press(page, "Propose the rollback");
   await sees(row(page, "output.connection"), /sensitive → sensitive/);

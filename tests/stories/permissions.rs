@@ -228,7 +228,7 @@ fn every_route_lets_in_exactly_those_whom_the_table_names() {
         site.api.roster("POST", &secret_team, "admin").ok();
         site.sql("UPDATE tokens SET last_used_at = '2999-01-01T00:00:00+00:00'");
         site.sql("UPDATE installation SET keep_objects_until = '2999-01-01T00:00:00+00:00'");
-        let settle = || wait_until("the outbox to empty", || site.sql("SELECT 'event' FROM outbox").is_empty());
+        let settle = || site.settle();
         settle();
         let (snapshot, mut faults, mut told) = (Snapshot::take(&site), Vec::new(), BTreeSet::new());
         let secrets = [

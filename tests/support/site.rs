@@ -188,6 +188,12 @@ impl Site {
         })
     }
 
+    /// Until the work that follows from runs and states is done.
+    pub fn settle(&self) {
+        let due = "SELECT 'event' FROM outbox UNION ALL SELECT 'state' FROM state_versions WHERE changes IS NULL AND number IS NOT NULL";
+        wait_until("the server to be idle", || self.sql(due).is_empty());
+    }
+
     pub fn audit(&self) -> Vec<String> {
         self.sql("SELECT actor_name || ' ' || action FROM audit_events ORDER BY id")
     }

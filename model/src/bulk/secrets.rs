@@ -23,9 +23,13 @@ pub fn holds_a_secret(text: &str) -> bool {
         // A bare `key` is how maps and tags name theirs.
         name.is_some_and(|name| !name.eq_ignore_ascii_case("key") && names_a_secret(name))
     };
+    // As in `secretsmanager:GetSecretValue`, or an ARN.
+    let is_in_a_name = |sign, after: &str| sign == ":" && !after.starts_with([' ', '\t', '"', '\'']);
     text.contains("PRIVATE KEY-----")
         || text.split("://").skip(1).any(has_password)
-        || text.rsplit(['=', ':']).skip(1).any(assigns_one)
+        || text
+            .match_indices(['=', ':'])
+            .any(|(at, sign)| !is_in_a_name(sign, &text[at + 1..]) && assigns_one(&text[..at]))
 }
 
 fn names_a_secret(key: &str) -> bool {

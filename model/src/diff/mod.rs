@@ -132,6 +132,13 @@ impl<'a> Differ<'a> {
             _ if path.len() >= DEEPEST => None,
             Some(pairs) => Some(Delta::Nested(self.each(pairs, path))),
             None if before.is_opaque() || after.is_opaque() => None,
+            // The other side may have a secret's former value, and two masks would make a changed one look the same.
+            None if !before.value.is_null()
+                && !after.value.is_null()
+                && self.masker.found(before.value) != self.masker.found(after.value) =>
+            {
+                Some(Delta::Changed { before: Shown::Sensitive, after: Shown::Sensitive })
+            }
             None => self.of_texts(before.value, after.value, path),
         };
         let says_something = |delta: &Delta| match delta {

@@ -58,8 +58,15 @@ fn lists_lines_and_json_in_strings_show_only_what_moved() {
 #[test]
 fn a_secret_that_is_json_is_not_taken_apart() {
     let (old, new) = (r#"{"pin":"12"}"#, r#"{"pin":"34"}"#);
-    let change = json!({"before": {"copy": old}, "after": {"copy": new}});
-    check(change, &[old, new], &[r#"copy: "(sensitive)" > "(sensitive)""#]);
+    check(json!({"before": {"copy": old}, "after": {"copy": new}}), &[old, new], &["copy: Sensitive > Sensitive"]);
+    check(json!({"after": {"copy": new}}), &[new], &[r#"copy: Absent > "(sensitive)""#]);
+}
+
+#[test]
+fn a_secret_that_was_rotated_shows_as_changed_and_its_former_value_is_hidden() {
+    let change = json!({"before": {"script": "a\nkey=canary-old\n"}, "after": {"script": "b\nkey=canary-new\n"}});
+    check(change.clone(), &["canary-new"], &["script: Sensitive > Sensitive"]);
+    check(change, &["canary-old", "canary-new"], &["script: Sensitive > Sensitive"]);
 }
 
 #[test]

@@ -42,6 +42,12 @@ impl Masker {
         String::from_utf8_lossy(&blank(text.as_bytes(), &spans)).into_owned().into()
     }
 
+    /// The secrets in a value, in their order.
+    pub fn found(&self, value: &Value) -> Vec<Vec<u8>> {
+        let text = value.as_str().map_or_else(|| value.to_string().into(), Cow::from);
+        self.spans(text.as_bytes()).into_iter().map(|span| text.as_bytes()[span].to_vec()).collect()
+    }
+
     /// Masks every string, key and number inside `value`.
     pub fn json(&self, value: &mut Value) {
         match value {

@@ -20,7 +20,7 @@ pub struct Step<'a, B> {
 
 impl<B> Object<B> {
     fn key(&self) -> (&str, Option<&str>) {
-        (&self.address, self.deposed.as_deref())
+        (self.secret_address.as_ref().unwrap_or(&self.address), self.deposed.as_deref())
     }
 }
 
@@ -114,4 +114,33 @@ fn marked(output: Option<&Output>) -> Marked<'_> {
     output.map_or(Marked::ABSENT, |output| {
         Marked::new(&output.value, if output.sensitive { &Value::Bool(true) } else { &Value::Null })
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::mask::tests::masker;
+
+    fn state(users: &[&str], masker: &Masker) -> Contents {
+        let policy = |user| json!({"Action": "secretsmanager:GetSecretValue", "n": str::len(user)}).to_string();
+        let instances: Value =
+            users.iter().map(|user| json!({"index_key": user, "attributes": {"policy": policy(user)}})).collect();
+        let file =
+            json!({"version": 4, "resources": [{"mode": "managed", "type": "a", "name": "b", "instances": instances}]});
+        let mut contents = Contents::read(file.to_string().as_bytes()).unwrap();
+        contents.mask_addresses(masker);
+        contents
+    }
+
+    #[test]
+    fn objects_whose_keys_are_secret_are_still_told_apart_and_a_policy_is_no_secret() {
+        let (users, masker) = (["canary-a", "canary-bb"], masker(&["canary-a", "canary-bb"]));
+        assert_eq!(state(&users, &masker).steps_from(&state(&users, &masker)).len(), 0);
+        let review = state(&users[1..], &masker).compared_with(&state(&users, &masker), &masker);
+        let changes = Vec::from_iter(review.summary.resources.iter().map(|one| (one.action, one.address.as_str())));
+        assert_eq!(changes, [(Action::Forget, r#"a.b["(sensitive)"]"#)]);
+        assert!(String::from_utf8(review.diffs).unwrap().contains("GetSecretValue"));
+    }
 }

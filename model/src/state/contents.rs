@@ -31,6 +31,8 @@ pub struct Object<B = String> {
     /// The key of an object that was replaced, and is still to be destroyed.
     pub deposed: Option<String>,
     pub dependencies: Vec<String>,
+    /// The real one, if that is masked. Two objects may show the same address.
+    pub(super) secret_address: Option<String>,
     /// From the JSON of its attributes and their marks.
     pub(super) body: B,
 }
@@ -97,6 +99,7 @@ impl<B: From<String>> From<Instance> for Packed<B> {
         Marked::new(&instance.attributes, &sensitive).collect_secrets(&mut secrets);
         let object = Object {
             address: instance.index_key.as_ref().map(address::key).unwrap_or_default(),
+            secret_address: None,
             provider: String::new(),
             tainted: instance.status.as_deref() == Some("tainted"),
             deposed: instance.deposed,
@@ -148,10 +151,10 @@ impl<B: From<String>> Contents<B> {
         }
     }
 
-    /// From then on, objects are known by the addresses that are shown.
     pub fn mask_addresses(&mut self, masker: &Masker) {
         for object in self.objects.iter_mut().filter(|object| object.address.contains('"')) {
-            object.address = masker.address(&object.address);
+            let shown = masker.address(&object.address);
+            object.secret_address = Some(std::mem::replace(&mut object.address, shown));
         }
     }
 }

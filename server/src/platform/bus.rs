@@ -13,6 +13,8 @@ pub enum Topic {
     Outbox,
     Mail,
     Errands,
+    /// A state version is waiting to be indexed.
+    States,
     /// Someone may have lost access to something.
     Access,
     Organization(OrganizationId),

@@ -5,7 +5,7 @@ use std::time::Duration;
 use sea_orm::sea_query::{Expr, LockBehavior, LockType};
 use sea_orm::{ActiveValue::Set, ColumnTrait, EntityTrait, QueryFilter, QueryOrder, QuerySelect};
 use serde::{Deserialize, Serialize};
-use terrace_model::id::{RunId, WorkspaceId};
+use terrace_model::id::RunId;
 use terrace_model::lifecycle::Status;
 
 use self::entity::{ActiveModel, Column, Entity};
@@ -31,9 +31,6 @@ pub enum Event {
     /// A rollback's turn has come. The server plans it itself.
     RollbackDue {
         run: RunId,
-    },
-    StateWritten {
-        workspace: WorkspaceId,
     },
 }
 

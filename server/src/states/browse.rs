@@ -83,7 +83,7 @@ pub(super) async fn load<B: From<String> + Eq + Hash + Send + 'static, const N: 
     files: [Option<&Blob>; N],
 ) -> Result<([Contents<B>; N], Masker)> {
     let (mut all, mut secrets) =
-        (files.map(|_| Contents::default()), variables::effective::secrets(app, workspace).await?);
+        (files.map(|_| Contents::default()), variables::effective::secrets(app, app.db.reader(), workspace).await?);
     for (contents, file) in all.iter_mut().zip(files) {
         if let Some(file) = file {
             *contents = app.blobs.parse(file, |json| Contents::read_or_note(json)).await??;

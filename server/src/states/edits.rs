@@ -85,8 +85,13 @@ pub(crate) async fn plan_rollback(app: &App, id: RunId) -> Result<()> {
     let Some(Edit::Rollback { state_version }) = run.options.edit else { return Ok(()) };
     let base = workspaces::entity::Entity::find_by_id(run.workspace_id).require(app.db.reader()).await?.state_id;
     let proposal = match browse::file(app, Some(state_version)).await? {
-        Some(file) => Some(Proposal::prepare(app, &run, base, &file).await?),
-        None => None,
+        // Left to be tried again, it would keep the workspace for as long as the fault lasts.
+        Some(file) => {
+            Proposal::prepare(app, &run, base, &file).await.inspect_err(Error::log_if_internal).map_err(|error| {
+                format!("That version or the current one could not be read, so nothing was changed. {error}")
+            })
+        }
+        None => Err("The version passed its retention while the run waited.".to_owned()),
     };
     let planning = async {
         let mut queue = Queue::open(app, run.workspace_id).await?;
@@ -96,18 +101,18 @@ pub(crate) async fn plan_rollback(app: &App, id: RunId) -> Result<()> {
         run.setup =
             Some(Json(Setup { engine, engine_version, working_directory, state, worker, worker_name, sandboxed }));
         queue.step(&mut run, Event::StartPlan).await?;
-        if let Some(proposal) = &proposal {
-            queue.propose(&mut run, proposal).await?;
-            queue.offer_proposal(&mut run).await?;
-        } else {
-            queue.end(&mut run, Event::Fail, "The version passed its retention while the run waited.").await?;
+        match &proposal {
+            Ok(proposal) => {
+                queue.propose(&mut run, proposal).await?;
+                queue.offer_proposal(&mut run).await?;
+            }
+            Err(reason) => queue.end(&mut run, Event::Fail, reason).await?,
         }
         queue.commit().await.map(drop)
     };
-    let planned = match &proposal {
-        Some(proposal) => proposal.unless_refused(app, planning.await).await,
-        None => planning.await,
-    };
-    // It was canceled or deleted meanwhile.
-    planned.or_else(|error| if matches!(error, Error::Internal(_)) { Err(error) } else { Ok(()) })
+    // A refusal means that the run has ended meanwhile, which the next try finds.
+    match &proposal {
+        Ok(proposal) => proposal.unless_refused(app, planning.await).await,
+        Err(_) => planning.await,
+    }
 }

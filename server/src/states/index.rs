@@ -97,20 +97,29 @@ fn within(workspace: WorkspaceId) -> Select<Entity> {
     Entity::find().filter(Column::WorkspaceId.eq(workspace))
 }
 
-/// Indexes the workspace's new versions, oldest first.
-pub(crate) async fn catch_up(app: &App, id: WorkspaceId) -> Result<()> {
-    use super::{Column, Entity};
-    let due = Entity::find().filter(Column::WorkspaceId.eq(id)).filter(Column::Changes.is_null());
-    let due = due.filter(Column::Number.is_not_null()).order_by_asc(Column::Number);
+fn unindexed() -> Select<super::Entity> {
+    super::Entity::find().filter(super::Column::Changes.is_null()).filter(super::Column::Number.is_not_null())
+}
+
+pub(crate) async fn catch_up(app: &App) -> Result<()> {
+    let behind = unindexed().select_only().column(super::Column::WorkspaceId).distinct();
+    for workspace in behind.into_tuple().all(app.db.reader()).await? {
+        crate::background::report("indexing a state", catch_up_in(app, workspace).await);
+    }
+    Ok(())
+}
+
+/// Oldest first.
+async fn catch_up_in(app: &App, id: WorkspaceId) -> Result<()> {
+    let due = unindexed().filter(super::Column::WorkspaceId.eq(id)).order_by_asc(super::Column::Number);
     while let Some(version) = due.clone().one(app.db.reader()).await? {
         let Some(workspace) = workspaces::entity::Entity::find_by_id(id).one(app.db.reader()).await? else { break };
         let (entries, counts) = changes(app, &workspace, &version).await?;
         let tx = app.db.begin().await?;
         let workspace = workspaces::lock(&tx, id).await?;
         // Another server may have been quicker.
-        if let Some(version) = due.clone().filter(Column::Id.eq(version.id)).one(tx.db()).await? {
+        if let Some(version) = due.clone().filter(super::Column::Id.eq(version.id)).one(tx.db()).await? {
             for some in entries.chunks(500) {
-                use self::entity::{Column, Entity};
                 let outdating = Entity::update_many().col_expr(Column::IsCurrent, Expr::value(false));
                 let outdating = outdating.filter(Column::WorkspaceId.eq(id)).filter(Column::IsCurrent.eq(true));
                 outdating.filter(Column::Address.is_in(some.iter().map(|entry| &entry.address))).exec(tx.db()).await?;

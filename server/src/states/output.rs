@@ -4,12 +4,14 @@ pub(crate) use entity::{Column, Entity};
 use sea_orm::{ColumnTrait, EntityTrait, QueryFilter, QueryOrder};
 use serde_json::Value;
 use terrace_model::id::{OutputId, StateId};
-use terrace_model::state::State;
+use terrace_model::mask::Masker;
 
+use super::write::Received;
 use crate::access::Permit;
 use crate::access::actions::{ListOutputs, ReadState, RevealOutput};
-use crate::platform::db::{Require, Tx};
-use crate::{App, Result, audit};
+use crate::platform::db::Require;
+use crate::runs::queue::Queue;
+use crate::{App, Result, audit, variables};
 
 mod entity {
     use sea_orm::entity::prelude::*;
@@ -23,6 +25,7 @@ mod entity {
         pub state_id: StateId,
         pub name: String,
         pub sensitive: bool,
+        pub holds_secret: bool,
         /// A JSON pair of the value and its type.
         pub sealed_value: Vec<u8>,
     }
@@ -35,6 +38,8 @@ pub struct Output {
     pub state: StateId,
     pub name: String,
     pub sensitive: bool,
+    /// It is sensitive, or has a copy of a secret that lost its mark. The API gives the latter, as the engines need.
+    pub holds_secret: bool,
     /// `None` if it is sensitive and was not revealed.
     pub value: Option<Value>,
     pub detailed_type: Value,
@@ -59,7 +64,7 @@ pub async fn reveal_all(app: &App, permit: Permit<ReadState>) -> Result<Vec<Outp
 
 pub async fn reveal(app: &App, permit: Permit<RevealOutput>) -> Result<Output> {
     let output = open(app, Entity::find_by_id(permit.target()).require(app.db.reader()).await?)?;
-    if output.sensitive {
+    if output.holds_secret {
         audit::record_read(app, &permit).await?;
     }
     Ok(output)
@@ -78,11 +83,15 @@ async fn opened(app: &App, states: Vec<StateId>) -> Result<Vec<Output>> {
     rows.all(app.db.reader()).await?.into_iter().map(|row| open(app, row)).collect()
 }
 
-pub(super) async fn insert(app: &App, tx: &Tx, state_id: StateId, state: &State) -> Result<()> {
-    for (name, output) in &state.outputs {
+pub(super) async fn insert(queue: &Queue<'_>, state_id: StateId, received: &Received) -> Result<()> {
+    let (app, tx) = (queue.app, &queue.tx);
+    let of_variables = variables::effective::secrets(app, tx.db(), &queue.workspace).await?;
+    let masker = received.secrets.as_ref().and_then(|marked| Masker::new(marked.iter().chain(&of_variables)).ok());
+    for (name, output) in &received.state.outputs {
         let sealed_value = app.keys.seal_json(&(&output.value, &output.detailed_type))?;
-        let (id, name) = (OutputId::generate(), name.replace('\0', ""));
-        tx.insert(&entity::Model { id, state_id, name, sensitive: output.sensitive, sealed_value }).await?;
+        let (id, name, sensitive) = (OutputId::generate(), name.replace('\0', ""), output.sensitive);
+        let holds_secret = sensitive || masker.as_ref().is_none_or(|masker| !masker.found(&output.value).is_empty());
+        tx.insert(&entity::Model { id, state_id, name, sensitive, holds_secret, sealed_value }).await?;
     }
     Ok(())
 }
@@ -94,6 +103,7 @@ fn open(app: &App, row: entity::Model) -> Result<Output> {
         state: row.state_id,
         name: row.name,
         sensitive: row.sensitive,
+        holds_secret: row.holds_secret,
         value: Some(value),
         detailed_type,
     })

@@ -90,6 +90,8 @@ impl Queue<'_> {
         } else if !run.has_changes {
             return self.step(run, Event::FinishAtPlan).await;
         }
+        // Either can leave a real resource unmanaged, which a rule about destroys is there to guard.
+        run.review.destroys = run.is_rollback() || run.planned.as_ref().is_some_and(|counts| counts.forget > 0);
         self.count_approvals(run).await?;
         self.step(run, Event::AwaitConfirmation).await?;
         self.expire_if_stale(run).await
@@ -99,7 +101,7 @@ impl Queue<'_> {
     pub(crate) async fn adopt_proposal(&mut self, run: &mut Run) -> Result<()> {
         self.step(run, Event::StartApply).await?;
         let mut version = StateVersion { created_at: now(), ..proposed_by(run).require(self.tx.db()).await? };
-        write::make_current(self, &mut version).await?;
+        write::make_current(self, &mut version);
         write::record(self, &accounts::actor_in(self.tx.db(), run.starter_id).await?, &version).await?;
         run.applied = run.planned.clone();
         self.step(run, Event::FinishApply).await

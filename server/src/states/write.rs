@@ -11,15 +11,15 @@ use serde_json::json;
 use serde_json::value::{RawValue, to_raw_value};
 use terrace_model::id::{RunId, StateId, WorkspaceId};
 use terrace_model::names;
-use terrace_model::state::State;
+use terrace_model::state::{self, State};
 
 use super::entity::{self, Column, Entity, Force};
 use super::{StateVersion, Status, output};
 use crate::access::actions::{UpdateWorkspace, WriteState};
 use crate::access::{Actor, Permit};
 use crate::platform::blobs::Blob;
+use crate::platform::bus::Topic;
 use crate::platform::db::{Require, now};
-use crate::platform::outbox;
 use crate::runs::queue::Queue;
 use crate::runs::timeline;
 use crate::{App, Error, Result, accounts, approval_rules, audit};
@@ -39,6 +39,8 @@ pub struct Received {
     pub blob: Blob,
     pub md5: String,
     pub state: State,
+    /// What it marks as sensitive, if an output could be a copy of that. `None` if that cannot be told.
+    pub secrets: Option<Vec<String>>,
 }
 
 enum Place {
@@ -182,7 +184,12 @@ pub(super) async fn receive(app: &App, bytes: impl Stream<Item = Result<Bytes>>)
         |piece: Bytes| piece.slice(mark.take().filter(|mark| piece.starts_with(mark)).map_or(0, <[u8]>::len)..);
     let blob = app.blobs.store(bytes.inspect_ok(|piece| md5.update(piece)).map_ok(unmarked)).await?;
     let state = understand(app, &blob).await?.map_err(unreadable);
-    Ok(Received { state: app.blobs.unless_refused(&blob, state).await?, md5: hex::encode(md5.finalize()), blob })
+    let state = app.blobs.unless_refused(&blob, state).await?;
+    let secrets = match state.outputs.values().all(|output| output.sensitive) {
+        true => Some(Vec::new()),
+        false => app.blobs.parse(&blob, |json| state::secrets(json)).await?.ok(),
+    };
+    Ok(Received { state, secrets, md5: hex::encode(md5.finalize()), blob })
 }
 
 pub(super) async fn understand(app: &App, blob: &Blob) -> Result<serde_json::Result<State>> {
@@ -245,7 +252,7 @@ pub(super) async fn finalize(
     match place(queue, version).await?.0 {
         Place::Nowhere => return Ok(false),
         Place::Aside => version.status = Status::SetAside,
-        Place::History => make_current(queue, version).await?,
+        Place::History => make_current(queue, version),
     }
     attach(queue, version, received).await?;
     if let (Status::SetAside, Some(run)) = (version.status, version.run_id) {
@@ -255,17 +262,17 @@ pub(super) async fn finalize(
     record(queue, actor, version).await.map(|()| true)
 }
 
-pub(super) async fn make_current(queue: &mut Queue<'_>, version: &mut StateVersion) -> Result<()> {
+pub(super) fn make_current(queue: &mut Queue<'_>, version: &mut StateVersion) {
     let workspace = &mut queue.workspace;
     workspace.state_count += 1;
     (workspace.state_id, workspace.resource_count) = (Some(version.id), version.resource_count);
     (version.status, version.number) = (Status::Finalized, Some(workspace.state_count));
-    outbox::push(&queue.tx, outbox::Event::StateWritten { workspace: workspace.id }).await
+    queue.tx.notify(Topic::States);
 }
 
 pub(super) async fn attach(queue: &Queue<'_>, version: &StateVersion, received: &Received) -> Result<()> {
     entity::raw(version.id).attach(&queue.tx, &received.blob, version.workspace_id).await?;
-    output::insert(queue.app, &queue.tx, version.id, &received.state).await
+    output::insert(queue, version.id, received).await
 }
 
 pub(super) async fn record(queue: &Queue<'_>, actor: &Actor, version: &StateVersion) -> Result<()> {

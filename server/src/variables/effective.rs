@@ -67,8 +67,8 @@ pub(crate) async fn snapshot(
 }
 
 /// The sensitive values that a run would get now, for masking their copies in a state.
-pub(crate) async fn secrets(app: &App, workspace: &Workspace) -> Result<Vec<String>> {
-    let all = candidates(app.db.reader(), workspace).await?;
+pub(crate) async fn secrets(app: &App, db: &impl ConnectionTrait, workspace: &Workspace) -> Result<Vec<String>> {
+    let all = candidates(db, workspace).await?;
     Ok(all.iter().map(|(_, row)| Ok(open(app, row)?.secrets())).collect::<Result<Vec<_>>>()?.concat())
 }
 

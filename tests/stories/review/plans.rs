@@ -34,6 +34,9 @@ fn secrets_moves_drift_and_checks_are_shown_and_no_secret_reaches_the_browser() 
         let [secret, moved, drift, checks] = ["sensitive", "moved-import/v1", "drift", "checks"]
             .map(|name| site.workspace(name.split('/').next().unwrap()).upload(&workload(name)).clone());
         secret.variable(json!({"key": "API_TOKEN", "value": "canary-env-1", "category": "env", "sensitive": true}));
+        secret.upload(
+            &workload("sensitive").with("copy.tf", r#"output "copy" { value = terraform_data.nested.output }"#),
+        );
         let file = outside.path().join("motd.txt");
         drift.set("path", file.to_str().unwrap());
         let (first, others) = (secret.run(), [&moved, &drift, &checks].map(Workspace::apply));

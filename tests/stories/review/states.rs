@@ -99,6 +99,10 @@ fn a_rollback_needs_no_worker_and_goes_stale_like_any_plan() {
         assert_eq!(workspace.state(), with_resource(4, json!({"size": "small"})));
         workspace.edit(to(&first)).is_empty();
 
+        workspace.update(json!({"required-approvals-on-destroy": 2}));
+        let guarded = workspace.edit(to(&second)).would_change("+0 ~1 -0");
+        assert_eq!(guarded.attributes()["approvals-required"], 2);
+
         let history = || site.api.each(&workspace.path("/resource-history?address=db.main"), "action");
         wait_until("the index", || history() == ["update", "update", "update", "import"]);
         let changes = site.api.all(&format!("state-versions/{first}/changes?since={second}"));
@@ -111,6 +115,12 @@ fn a_rollback_needs_no_worker_and_goes_stale_like_any_plan() {
         let found = teams
             .map(|(name, team)| site.member(name, &[&team]).api.each("organizations/acme/resources?q=MAIN", "address"));
         assert_eq!(found, [vec![], vec!["db.main"]]);
+
+        let object = site.sql(&format!("SELECT object_id FROM blobs WHERE owner = '{second}'")).concat();
+        let mut files = walkdir::WalkDir::new(site.path("data/blobs")).into_iter().flatten();
+        std::fs::remove_file(files.find(|file| file.file_name() == object.as_str()).unwrap().path()).unwrap();
+        workspace.edit(to(&second)).fails_with("could not be read");
+        assert_eq!(workspace.attributes()["locked"], false);
     });
 }
 
