@@ -29,6 +29,7 @@ export class Viewer {
       top = element.scrollTop;
       this.#then(() => this.#extend());
     });
+    new ResizeObserver(() => this.#follow()).observe(element);
   }
 
   /**

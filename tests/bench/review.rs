@@ -36,7 +36,7 @@ pub fn pages(postgres: bool) {
         let script = format!("seq -f '%0100g' {lines}");
         site.workspace(&format!("log-{lines}")).upload(&files::provisioning(&script)).apply().reaches("applied")
     };
-    let runs = [20, 160_000].map(print);
+    let runs = [20, 170_000].map(print);
     let size = site.pages().get(&format!("{}/logs/apply/lines", runs[1].page)).ok()["length"].as_f64().unwrap();
     compare(&site, &format!("the end of a log of {:.0} MB", size / crate::MB), &runs, Some("Apply complete"));
 }

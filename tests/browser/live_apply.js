@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { writeFile } from "node:fs/promises";
 
 import { inspect, problems } from "./inspect.js";
-import { facts, inBrowser, press, sees, signIn, status } from "./support.js";
+import { facts, inBrowser, press, row, sees, signIn, status } from "./support.js";
 
 await inBrowser(async (page) => {
   const [log, tools] = [page.getByRole("log", { name: "Apply log" }), page.locator("#apply-phase .log-tools")];
@@ -10,11 +10,13 @@ await inBrowser(async (page) => {
   const isInView = (line) => line.evaluate((one, box = one.closest(".log")) => one.offsetTop >= box.scrollTop && one.offsetTop < box.scrollTop + box.clientHeight);
 
   await signIn(page, facts.run);
+  const markup = '"<img src=x onerror=alert(1)>"';
+  await sees(row(page, `quick[${markup}]`).locator(".after"), markup);
   await press(page, "Confirm and apply");
   await sees(log, /before 3000$/);
   await sees(operation("data.step").locator(".console"), "before 3000");
   await sees(operation("data.step"), "Creating");
-  await sees(operation("data.quick"), "Created");
+  await sees(operation(`quick[${markup}]`), "Created");
   await sees(operation("data.after"), "Waiting");
   await sees(operation("data.step").locator("[data-since]"), /^[1-9]\d* s$/);
   assert.deepEqual(await page.getByRole("progressbar").evaluate((bar) => [bar.value, bar.max]), [1, 3]);

@@ -7,7 +7,7 @@ async function diffs(page) {
   assert.deepEqual(await rows(page), [
     "Destroy terraform_data.legacy_queue[0]",
     "Replace null_resource.database",
-    'Create terraform_data.bucket["<img src=x onerror=alert(1)>"]',
+    'Create terraform_data.bucket["assets"]',
     "Update terraform_data.role",
     "Update module.service.terraform_data.instance",
     "Update output.image",
@@ -15,7 +15,7 @@ async function diffs(page) {
   // The README's picture.
   await row(page, "terraform_data.role").locator("> summary").click();
   await page.evaluate(() => scrollTo(0, 0));
-  await page.screenshot({ path: `${facts.screenshots}/readme.png`, fullPage: true, clip: { x: 0, y: 180, width: 1280, height: 1220 } });
+  await page.screenshot({ path: `${facts.screenshots}/readme.png`, fullPage: true, clip: { x: 0, y: 184, width: 1280, height: 1208 } });
   await sees(row(page, "legacy_queue"), "No longer in its count or for_each");
   await sees(row(page, "database"), "Cannot be updated in place. Forced by triggers");
   assert.equal(await row(page, "database").getByText('"orders"').isVisible(), false);

@@ -69,7 +69,10 @@ fn an_apply_is_watched_and_its_long_log_is_read() {
         );
         let others = r#"
             resource "terraform_data" "after" { depends_on = [terraform_data.step] }
-            resource "terraform_data" "quick" {}
+            resource "terraform_data" "quick" {
+              for_each = toset(["<img src=x onerror=alert(1)>"])
+              input    = each.key
+            }
         "#;
         let run = site
             .workspace("live")

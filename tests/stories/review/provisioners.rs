@@ -95,6 +95,13 @@ fn a_step_that_will_be_skipped_and_an_address_that_matches_nothing_are_named() {
             (cautions(&tainted), steps(&tainted)),
             (vec![format!("{skipped}: the resource is tainted.")], vec![])
         );
+        let lifecycle = "resource \"terraform_data\" \"node\" {\n lifecycle { create_before_destroy = true }\n}";
+        workspace.upload(&calling(r#"module "pool" { source = "./pool" }"#).with("pool/override.tf", lifecycle));
+        let deposed = workspace.run_with(json!({"replace-addrs": [a], "auto-apply": true})).reaches("applied");
+        assert_eq!(
+            (cautions(&deposed), steps(&deposed)),
+            (vec![format!("{skipped}: the resource has create_before_destroy.")], vec![])
+        );
         workspace.upload(&calling(r#"resource "terraform_data" "other" {}"#));
         workspace.run_with(json!({"target-addrs": ["terraform_data.other"], "auto-apply": true})).reaches("applied");
         let deleted = workspace.apply().reaches("applied");

@@ -29,8 +29,8 @@ resource "terraform_data" "legacy_queue" {
 }
 
 resource "terraform_data" "bucket" {
-  for_each = toset(local.is_new ? ["<img src=x onerror=alert(1)>"] : [])
-  input    = "<b>assets</b>"
+  for_each = toset(local.is_new ? ["assets"] : [])
+  input    = "shop-${each.key}"
 }
 
 resource "terraform_data" "role" {
