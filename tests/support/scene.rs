@@ -56,9 +56,13 @@ impl<H: Host> Scene<H> {
 
     /// Also waits for any further checkout, which would find a push that no webhook announced.
     pub fn sees_the_first_commit(&self) {
-        let waiting = "SELECT name FROM workspaces WHERE connected_at IS NOT NULL \
-            UNION ALL SELECT kind FROM vcs_errands UNION ALL SELECT kind FROM jobs WHERE kind = 'checkout'";
+        let waiting =
+            "SELECT name FROM workspaces WHERE connected_at IS NOT NULL UNION ALL SELECT kind FROM vcs_errands";
         wait_until("the first checkout", || self.site.sql(waiting).is_empty());
+        // Only for those that there are now: under fast polling there is always another.
+        let checkouts = || self.site.sql("SELECT CAST(id AS TEXT) FROM jobs WHERE kind = 'checkout'");
+        let further = checkouts();
+        wait_until("any further checkout", || checkouts().iter().all(|id| !further.contains(id)));
     }
 
     pub fn git(&self, arguments: &str) -> String {
