@@ -31,9 +31,14 @@ pub fn is_within(address: &str, outer: &str) -> bool {
     address.strip_prefix(outer).is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
 }
 
+/// A resource's type, or `data` for a data source.
+pub fn kind(address: &str) -> String {
+    split(&block(address)).1.split('.').next().unwrap_or_default().to_owned()
+}
+
 /// Such a resource exists only to run provisioners, so replacing it harms nothing else.
 pub fn is_carrier(address: &str) -> bool {
-    matches!(split(&block(address)).1.split('.').next(), Some("null_resource" | "terraform_data"))
+    matches!(kind(address).as_str(), "null_resource" | "terraform_data")
 }
 
 /// An instance's key as the engines write it.
@@ -78,6 +83,7 @@ mod tests {
     fn a_key_may_hold_anything() {
         let address = r#"module.a["x].\"module.y"].module.b[0].null_resource.c["[."]"#;
         assert_eq!(split(&block(address)), ("module.a.module.b", "null_resource.c"));
+        assert_eq!([kind(address), kind("module.a.data.b.c")], ["null_resource", "data"]);
         assert!(is_carrier(address) && is_within(address, "module.a") && !is_within("a.bc", "a.b"));
     }
 

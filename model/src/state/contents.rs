@@ -174,8 +174,7 @@ impl Object {
 
     pub(super) fn unpack(&self) -> (Value, Value) {
         let (value, mut sensitive) = serde_json::from_str(&self.body).unwrap_or_default();
-        let block = address::block(&self.address);
-        marks::restore_lost(address::split(&block).1.split('.').next().unwrap_or_default(), &mut sensitive);
+        marks::restore_lost(&address::kind(&self.address), &mut sensitive);
         marks::guess(&mut sensitive, &value);
         (value, sensitive)
     }

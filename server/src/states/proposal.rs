@@ -50,11 +50,9 @@ impl Proposal {
     }
 
     /// Deletes its blobs if the work that would have kept them was refused.
-    pub async fn unless_refused(&self, app: &App, outcome: Result<()>) -> Result<()> {
-        if outcome.as_ref().is_err_and(|error| !matches!(error, Error::Internal(_))) {
-            for blob in [&self.received.blob, &self.summary, &self.diffs] {
-                app.blobs.delete(blob.object).await?;
-            }
+    pub async fn unless_refused(&self, app: &App, mut outcome: Result<()>) -> Result<()> {
+        for blob in [&self.received.blob, &self.summary, &self.diffs] {
+            outcome = app.blobs.unless_refused(blob, outcome).await;
         }
         outcome
     }

@@ -85,7 +85,7 @@ impl RunPage<'_> {
             .collect()
     }
 
-    /// Those that this change will run.
+    /// Those declared for this kind of change. A caution says if one will be skipped.
     fn provisioners(&self, change: &Change) -> Vec<&Provisioner> {
         let declared =
             self.changes.as_ref().and_then(|all| all.summary.provisioners.get(&address::block(&change.address)));

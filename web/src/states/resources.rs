@@ -46,7 +46,7 @@ impl ResourcePage<'_> {
     }
 
     fn is_managed(&self) -> bool {
-        !address::split(&address::block(self.address)).1.starts_with("data.")
+        address::kind(self.address) != "data"
     }
 }
 
