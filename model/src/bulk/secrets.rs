@@ -23,13 +23,22 @@ pub fn holds_a_secret(text: &str) -> bool {
         // A bare `key` is how maps and tags name theirs.
         name.is_some_and(|name| !name.eq_ignore_ascii_case("key") && names_a_secret(name))
     };
-    // As in `secretsmanager:GetSecretValue`, or an ARN.
-    let is_in_a_name = |sign, after: &str| sign == ":" && !after.starts_with([' ', '\t', '"', '\'']);
     text.contains("PRIVATE KEY-----")
         || text.split("://").skip(1).any(has_password)
         || text
             .match_indices(['=', ':'])
-            .any(|(at, sign)| !is_in_a_name(sign, &text[at + 1..]) && assigns_one(&text[..at]))
+            .any(|(at, sign)| (sign == "=" || !is_in_an_aws_name(text, at)) && assigns_one(&text[..at]))
+}
+
+/// Whether the colon is part of an ARN, or of an action such as `secretsmanager:GetSecretValue`.
+fn is_in_an_aws_name(text: &str, colon: usize) -> bool {
+    let ends_a_word = |c: char| c.is_whitespace() || "\"',=".contains(c);
+    let (before, after) = (&text[..colon], &text[colon + 1..]);
+    let is_action = after.starts_with(|c: char| c.is_ascii_uppercase() || c == '*')
+        && after.chars().find(|&c| !c.is_ascii_alphabetic() && c != '*').is_none_or(ends_a_word);
+    // An ARN's colons come early, so a long word need not be read again for each one.
+    let word = before.char_indices().rev().take(256).take_while(|&(_, c)| !ends_a_word(c)).last();
+    is_action || word.is_some_and(|(start, _)| before[start..].starts_with("arn:"))
 }
 
 fn names_a_secret(key: &str) -> bool {
@@ -64,5 +73,16 @@ mod tests {
         ];
         assert_eq!(secrets.iter().find(|(key, value)| !looks_secret(key, value)), None);
         assert_eq!(others.iter().find(|(key, value)| looks_secret(key, value)), None);
+    }
+
+    #[test]
+    fn a_colon_assigns_unless_it_is_in_an_aws_name() {
+        for secret in ["password:foo", "user:a,token:Abc123", "password: Foo", r#"{"password":"Foo"}"#] {
+            assert!(holds_a_secret(secret), "{secret}");
+        }
+        let arn = "arn:aws:secretsmanager:eu-west-1:123456789012:secret:db-a1b2";
+        for name in [arn, r#"["secretsmanager:GetSecretValue"]"#, "secretsmanager:*"] {
+            assert!(!holds_a_secret(name), "{name}");
+        }
     }
 }
