@@ -7,6 +7,10 @@ mod support;
 
 mod stories {
     mod accounts;
+    mod agents {
+        mod access;
+        mod private_network;
+    }
     mod api;
     mod approvals;
     mod audit;
@@ -21,10 +25,12 @@ mod stories {
         mod stopping;
         mod workspaces;
     }
+    mod deploy;
     mod engines;
     mod faults;
     mod git;
     mod git_servers;
+    mod install;
     mod limits;
     mod members;
     mod modules;
@@ -40,6 +46,13 @@ mod stories {
     mod reviewed_plan;
     mod routes;
     mod sandbox;
+    mod scale {
+        mod outages;
+        mod servers;
+        mod settings;
+        mod telemetry;
+        mod workers;
+    }
     mod sdks;
     mod sharing;
     mod sign_in;

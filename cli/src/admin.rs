@@ -56,7 +56,7 @@ impl Admin {
     pub async fn run(self) -> anyhow::Result<()> {
         let (storage, settings) = (Storage::from(self.storage), SettingsFlags::defaults()?.try_into()?);
         if matches!(self.task, Task::Account(ref task) if !matches!(task, AccountTask::CreateUser { .. })) {
-            storage.require_existing()?;
+            storage.require_existing().await?;
         }
         match self.task {
             Task::Account(task) => task.run(&App::open(&storage, settings).await?).await.map_err(Error::into_cause)?,

@@ -23,6 +23,15 @@ pub struct StorageFlags {
     /// PostgreSQL in place of SQLite: postgres://user:password@host/database
     #[arg(long, env = "TERRACE_DATABASE_URL", hide_env_values = true, value_name = "URL", global = true)]
     database_url: Option<Secret>,
+    /// The most connections to PostgreSQL
+    #[arg(long, env = "TERRACE_DATABASE_CONNECTIONS", default_value = "16", value_parser = clap::value_parser!(u32).range(4..=1000), value_name = "N", global = true)]
+    database_connections: u32,
+    /// A bucket for the blobs in place of the directory: s3://bucket/prefix. It takes the usual AWS_ variables
+    #[arg(long, env = "TERRACE_STORAGE_URL", hide_env_values = true, value_name = "URL", global = true)]
+    storage_url: Option<Secret>,
+    /// Redis or Valkey, through which several servers wake each other and share rate limits
+    #[arg(long, env = "TERRACE_REDIS_URL", hide_env_values = true, value_name = "URL", global = true)]
+    pub redis_url: Option<Secret>,
     /// The main key [default: DIR/secret.key; required with PostgreSQL]
     #[arg(long, env = "TERRACE_SECRET_KEY_FILE", value_name = "FILE", global = true)]
     secret_key_file: Option<PathBuf>,
@@ -30,7 +39,13 @@ pub struct StorageFlags {
 
 impl From<StorageFlags> for Storage {
     fn from(flags: StorageFlags) -> Self {
-        Self { data_dir: flags.data_dir, database_url: flags.database_url, key_file: flags.secret_key_file }
+        Self {
+            data_dir: flags.data_dir,
+            database_url: flags.database_url,
+            database_connections: flags.database_connections,
+            bucket_url: flags.storage_url,
+            key_file: flags.secret_key_file,
+        }
     }
 }
 
@@ -70,6 +85,12 @@ pub struct SettingsFlags {
     /// Requests a second for each token; 0 is off
     #[arg(long, env = "TERRACE_RATE_LIMIT", default_value = "100", value_name = "N")]
     rate_limit: u32,
+    /// A token of your own choosing that admits workers, for a deployment that gives both sides one secret
+    #[arg(long, env = "TERRACE_WORKER_TOKEN", hide_env_values = true, value_name = "TOKEN")]
+    worker_token: Option<Secret>,
+    /// A token of your own choosing that opens /metrics
+    #[arg(long, env = "TERRACE_METRICS_TOKEN", hide_env_values = true, value_name = "TOKEN")]
+    metrics_token: Option<Secret>,
     #[command(flatten)]
     limits: LimitFlags,
     #[command(flatten)]
@@ -158,6 +179,9 @@ impl TryFrom<SettingsFlags> for Settings {
             outbound: OutboundRule { allow: flags.outbound_allow },
             allow_local_repos: flags.allow_local_repos,
             rate_limit: NonZeroU32::new(flags.rate_limit),
+            redis_url: None,
+            worker_token: flags.worker_token.map(|token| strong("--worker-token", &token)).transpose()?,
+            metrics_token: flags.metrics_token.map(|token| strong("--metrics-token", &token)).transpose()?,
             limits: Limits {
                 archive: limits.max_archive_size.0,
                 unpacked: limits.max_unpacked_size.0,
@@ -179,6 +203,17 @@ impl TryFrom<SettingsFlags> for Settings {
             },
         })
     }
+}
+
+/// Not a value parser, whose error would repeat the token.
+fn strong(flag: &str, token: &Secret) -> anyhow::Result<Secret> {
+    let token = terrace_model::names::trim(token.expose());
+    let is_strong = token.len() >= 32 && token.bytes().all(|byte| byte.is_ascii_graphic());
+    anyhow::ensure!(
+        is_strong,
+        "{flag} needs at least 32 characters and no spaces. Make one with `openssl rand -hex 32`."
+    );
+    Ok(token.into())
 }
 
 pub fn duration(text: &str) -> Result<Duration, String> {

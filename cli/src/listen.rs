@@ -8,7 +8,7 @@ use actix_web::middleware::from_fn;
 use actix_web::web::Data;
 use actix_web::{HttpServer, dev};
 use anyhow::Context;
-use terrace_server::App;
+use terrace_server::{App, telemetry};
 use url::Url;
 
 /// These mean this machine.
@@ -38,7 +38,7 @@ pub fn start(
 ) -> anyhow::Result<Listening> {
     let routes = move || {
         let site = actix_web::App::new().app_data(app.clone()).wrap(from_fn(terrace_web::guard));
-        site.configure(terrace_server::routes).configure(terrace_web::routes)
+        site.wrap(from_fn(telemetry::observe)).configure(terrace_server::routes).configure(terrace_web::routes)
     };
     // Without half-closed connections, a held request ends as soon as its client has gone.
     let server =
@@ -57,6 +57,12 @@ pub fn start(
     let plain = loopback_listener(data_dir).context("Cannot listen for the server's own worker")?;
     let worker_url = format!("http://{}", plain.local_addr()?).parse()?;
     Ok(Listening { server: server.listen(plain)?.run(), url: format!("https://{address}").parse()?, worker_url })
+}
+
+pub fn for_metrics(app: Data<App>, listen: &str) -> anyhow::Result<dev::Server> {
+    let routes = move || actix_web::App::new().app_data(app.clone()).configure(telemetry::open_routes);
+    let server = HttpServer::new(routes).disable_signals().workers(1).bind(listen);
+    Ok(server.with_context(|| format!("Cannot listen on --metrics-listen {listen}"))?.run())
 }
 
 fn reachable(mut address: SocketAddr) -> SocketAddr {

@@ -3,23 +3,25 @@
 mod admin;
 mod flags;
 mod listen;
+mod logging;
 mod serve;
 mod signals;
 mod tls;
 mod worker;
 
-use std::io::IsTerminal;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 use terrace_worker::supervisor;
-use tracing_subscriber::EnvFilter;
 
 #[derive(Parser)]
 #[command(name = "terrace", version, about)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
+    /// The form of the log on stderr
+    #[arg(long, env = "TERRACE_LOG_FORMAT", default_value = "text", value_name = "FORMAT", global = true)]
+    log_format: logging::Format,
 }
 
 #[derive(Subcommand)]
@@ -34,19 +36,22 @@ enum Command {
 
 fn main() -> ExitCode {
     let is_supervisor = std::env::args_os().nth(1).is_some_and(|argument| argument == supervisor::ARGUMENT);
-    match if is_supervisor { supervisor::main() } else { run(Cli::parse().command) } {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            eprintln!("Error: {error:#}");
-            ExitCode::FAILURE
-        }
+    let (outcome, format) = if is_supervisor {
+        (supervisor::main(), logging::Format::Text)
+    } else {
+        let Cli { command, log_format } = Cli::parse();
+        logging::start(log_format);
+        (run(command), log_format)
+    };
+    let Err(error) = outcome else { return ExitCode::SUCCESS };
+    match format {
+        logging::Format::Text => eprintln!("Error: {error:#}"),
+        logging::Format::Json => tracing::error!("{error:#}"),
     }
+    ExitCode::FAILURE
 }
 
 fn run(command: Command) -> anyhow::Result<()> {
-    let filter = EnvFilter::try_from_env("TERRACE_LOG").unwrap_or_else(|_| "error,terrace=info".into());
-    let log = tracing_subscriber::fmt().with_env_filter(filter).with_target(false).log_internal_errors(false);
-    log.with_writer(std::io::stderr).with_ansi(std::io::stderr().is_terminal()).init();
     #[allow(deprecated, reason = "the database driver uses ring, and one provider is enough")]
     rustls::crypto::ring::default_provider().install_default().ok();
     let runtime = tokio::runtime::Runtime::new()?;

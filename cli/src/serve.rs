@@ -10,13 +10,14 @@ use terrace_server::accounts::first_run;
 use terrace_server::platform::{Settings, Storage};
 use terrace_server::{App, Error, background, demo};
 use terrace_worker::{Drain, Worker};
+use tokio_util::task::AbortOnDropHandle;
 use url::Url;
 
 use crate::flags::{SettingsFlags, StorageFlags};
 use crate::listen::{self, Listening};
 use crate::signals::Signals;
 use crate::tls::{Tls, TlsFlags};
-use crate::worker::WorkerFlags;
+use crate::worker::{WorkerFlags, host_name};
 
 const DEMO_POLL: Duration = Duration::from_secs(2);
 
@@ -25,6 +26,9 @@ pub struct Serve {
     /// The address to listen on
     #[arg(long, env = "TERRACE_LISTEN", default_value = "127.0.0.1:8080", value_name = "ADDRESS")]
     listen: String,
+    /// A further address, with nothing but /metrics, which needs no token there
+    #[arg(long, env = "TERRACE_METRICS_LISTEN", value_name = "ADDRESS")]
+    metrics_listen: Option<String>,
     /// Makes a git repository and a workspace to try things with
     #[arg(long, env = "TERRACE_DEMO", value_parser = clap::builder::BoolishValueParser::new())]
     demo: bool,
@@ -41,7 +45,8 @@ pub struct Serve {
 impl Serve {
     pub async fn run(self) -> anyhow::Result<()> {
         let (signals, drain, drain_timeout) = (Signals::listen()?, Drain::default(), self.worker.drain_timeout);
-        let (storage, mut settings) = (Storage::from(self.storage), Settings::try_from(self.settings)?);
+        let mut settings = Settings { redis_url: self.storage.redis_url.clone(), ..self.settings.try_into()? };
+        let storage = Storage::from(self.storage);
         if self.demo {
             (settings.allow_local_repos, settings.git_poll) = (true, settings.git_poll.min(DEMO_POLL));
         }
@@ -54,6 +59,8 @@ impl Serve {
         let app = Data::new(app);
         let Listening { server, url: own_url, worker_url } =
             listen::start(app.clone(), &self.listen, tls.map(|tls| tls.config), &storage.data_dir)?;
+        let metrics = self.metrics_listen.map(|address| listen::for_metrics(app.clone(), &address)).transpose()?;
+        let _serving_metrics = metrics.map(|server| AbortOnDropHandle::new(tokio::spawn(server)));
         if self.demo
             && let Err(cause) = terrace_worker::check_isolation(&config.isolation)
         {
@@ -63,7 +70,7 @@ impl Serve {
         let worker = (config.slots > 0)
             .then(|| Worker::new(config, worker_url, app.builtin_worker_token.clone(), drain.clone()));
         let worker = worker.transpose()?;
-        greet(&app, app.settings.public_url.as_ref().unwrap_or(&own_url), self.demo.then_some(&storage.data_dir))
+        greet(&app, app.settings.public_url.as_ref().unwrap_or(&own_url), &storage.data_dir, self.demo)
             .await
             .map_err(Error::into_cause)?;
 
@@ -104,13 +111,13 @@ fn learn_names(settings: &mut Settings, listen: &str, flags: TlsFlags, data_dir:
     Ok(tls)
 }
 
-async fn greet(app: &App, url: &Url, demo_dir: Option<&Path>) -> terrace_server::Result<()> {
-    if let Some(directory) = demo_dir {
-        let clone = demo::prepare(app, directory).await?;
+async fn greet(app: &App, url: &Url, data_dir: &Path, is_demo: bool) -> terrace_server::Result<()> {
+    if is_demo {
+        let clone = demo::prepare(app, data_dir).await?;
         println!("The demo has a plan waiting for you. To start another, edit main.tf in");
         println!("  {}\nand there run: git commit -am 'Try a change' && git push\n", clone.display());
     }
-    match first_run::issue(app).await? {
+    match first_run::issue(app, &format!("{}:{}", host_name(), data_dir.canonicalize()?.display())).await? {
         Some(token) => {
             println!("Open this link to create your account. It works once:\n  {url}setup/{}", token.expose())
         }

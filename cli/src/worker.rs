@@ -17,7 +17,7 @@ pub struct Standalone {
     /// The server
     #[arg(long, env = "TERRACE_URL", value_parser = http_url)]
     url: Url,
-    /// From `terrace admin create-worker-token`
+    /// An agent pool's, or one from `terrace admin create-worker-token`
     #[arg(long, env = "TERRACE_TOKEN", hide_env_values = true)]
     token: Secret,
     /// Keeps running jobs and caches. Use the same one after a restart
@@ -29,6 +29,9 @@ pub struct Standalone {
     /// Takes one job, then exits
     #[arg(long, env = "TERRACE_ONCE", value_parser = clap::builder::BoolishValueParser::new())]
     once: bool,
+    /// Exits after this long without a job
+    #[arg(long, env = "TERRACE_MAX_IDLE", value_parser = duration, value_name = "TIME")]
+    max_idle: Option<Duration>,
     #[command(flatten)]
     worker: WorkerFlags,
 }
@@ -44,7 +47,10 @@ enum Sandbox {
 pub struct WorkerFlags {
     /// How many plans and applies run at once. With `serve`, 0 starts no worker
     #[arg(long, env = "TERRACE_WORKERS", default_value = "2", value_name = "N")]
-    pub workers: usize,
+    pub workers: u16,
+    /// How many checkouts run beside them
+    #[arg(long, env = "TERRACE_CHECKOUTS", default_value = "2", value_name = "N")]
+    checkouts: u16,
     /// The worker's name on run pages [default: the host's name]
     #[arg(long, env = "TERRACE_WORKER_NAME", value_name = "NAME")]
     worker_name: Option<String>,
@@ -85,11 +91,12 @@ pub struct WorkerFlags {
 
 impl WorkerFlags {
     pub fn config(self, work_dir: PathBuf, hidden: Vec<PathBuf>) -> Config {
-        let host = || nix::unistd::gethostname().unwrap_or_default().to_string_lossy().into_owned();
         Config {
             work_dir,
-            name: self.worker_name.unwrap_or_else(host),
+            name: self.worker_name.unwrap_or_else(host_name),
             slots: self.workers,
+            checkout_slots: self.checkouts,
+            max_idle: None,
             once: false,
             engine_dir: self.engine_dir,
             provider_dir: self.provider_dir,
@@ -110,10 +117,23 @@ impl WorkerFlags {
     }
 }
 
+pub fn host_name() -> String {
+    nix::unistd::gethostname().unwrap_or_default().to_string_lossy().into_owned()
+}
+
 impl Standalone {
     pub async fn run(self) -> anyhow::Result<()> {
+        anyhow::ensure!(
+            self.worker.workers > 0 || self.worker.checkouts > 0,
+            "--workers and --checkouts cannot both be 0."
+        );
         let (signals, drain, timeout) = (Signals::listen()?, Drain::default(), self.worker.drain_timeout);
-        let config = Config { once: self.once, ca_file: self.ca_file, ..self.worker.config(self.work_dir, Vec::new()) };
+        let config = Config {
+            once: self.once,
+            max_idle: self.max_idle,
+            ca_file: self.ca_file,
+            ..self.worker.config(self.work_dir, Vec::new())
+        };
         let worker = Worker::new(config, self.url, self.token.expose().trim().into(), drain.clone())?;
         tokio::select! {
             outcome = worker.run() => outcome,

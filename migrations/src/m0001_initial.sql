@@ -3,6 +3,7 @@
 CREATE TABLE installation (
     id INTEGER PRIMARY KEY CHECK (id = 1),
     sealed_probe BYTEA NOT NULL,
+    marker_id TEXT NOT NULL,
     keep_objects_until TIMESTAMPTZ
 );
 
@@ -12,13 +13,23 @@ CREATE TABLE organizations (
     email TEXT NOT NULL,
     default_project_id TEXT NOT NULL,
     owners_team_id TEXT NOT NULL,
-    execution_mode TEXT NOT NULL,
+    execution TEXT NOT NULL,
+    concurrency_limit INTEGER,
     engine TEXT NOT NULL,
     allows_user_tokens BOOLEAN NOT NULL,
     allows_force_delete BOOLEAN NOT NULL,
     created_at TIMESTAMPTZ NOT NULL
 );
 CREATE UNIQUE INDEX organizations_by_name ON organizations (lower(name));
+
+CREATE TABLE agent_pools (
+    id TEXT PRIMARY KEY,
+    organization_id TEXT NOT NULL REFERENCES organizations ON DELETE CASCADE,
+    name TEXT NOT NULL,
+    serves_all BOOLEAN NOT NULL,
+    created_at TIMESTAMPTZ NOT NULL
+);
+CREATE UNIQUE INDEX agent_pools_by_name ON agent_pools (organization_id, lower(name));
 
 CREATE TABLE sign_in_policy (
     id INTEGER PRIMARY KEY CHECK (id = 1),
@@ -91,6 +102,7 @@ CREATE TABLE tokens (
     kind TEXT NOT NULL,
     digest TEXT NOT NULL UNIQUE,
     user_id TEXT REFERENCES users ON DELETE CASCADE,
+    pool_id TEXT REFERENCES agent_pools ON DELETE CASCADE,
     creator_id TEXT,
     description TEXT,
     created_at TIMESTAMPTZ NOT NULL,
@@ -98,6 +110,7 @@ CREATE TABLE tokens (
     last_used_at TIMESTAMPTZ
 );
 CREATE INDEX tokens_by_user ON tokens (user_id, kind, created_at);
+CREATE INDEX tokens_by_pool ON tokens (pool_id) WHERE pool_id IS NOT NULL;
 
 -- Until it is accepted, an invitation has no user.
 CREATE TABLE memberships (
@@ -126,7 +139,7 @@ CREATE TABLE projects (
     organization_id TEXT NOT NULL REFERENCES organizations ON DELETE CASCADE,
     name TEXT NOT NULL,
     description TEXT NOT NULL,
-    execution_mode TEXT,
+    execution TEXT,
     approvals JSONB NOT NULL,
     created_at TIMESTAMPTZ NOT NULL
 );
@@ -159,6 +172,7 @@ CREATE TABLE vcs_connections (
     account TEXT NOT NULL,
     sealed_hook_secret BYTEA NOT NULL,
     base_url TEXT NOT NULL,
+    pool_id TEXT REFERENCES agent_pools,
     problem TEXT,
     granted_at TIMESTAMPTZ,
     refreshing_until TIMESTAMPTZ,
@@ -173,6 +187,7 @@ CREATE TABLE repositories (
     url TEXT NOT NULL,
     sealed_credential BYTEA NOT NULL,
     connection_id TEXT REFERENCES vcs_connections,
+    pool_id TEXT REFERENCES agent_pools,
     external_id TEXT NOT NULL,
     name TEXT NOT NULL,
     default_branch TEXT NOT NULL,
@@ -199,7 +214,7 @@ CREATE TABLE workspaces (
     working_directory TEXT NOT NULL,
     auto_apply BOOLEAN NOT NULL,
     queue_all_runs BOOLEAN NOT NULL,
-    execution_mode TEXT,
+    execution TEXT,
     allow_destroy BOOLEAN NOT NULL,
     structured_output BOOLEAN NOT NULL,
     sharing TEXT NOT NULL,
@@ -256,6 +271,18 @@ CREATE TABLE team_access (
     CHECK ((workspace_id IS NULL) <> (project_id IS NULL))
 );
 CREATE INDEX team_access_by_team ON team_access (team_id, project_id, workspace_id);
+
+CREATE TABLE agent_pool_scopes (
+    id BIGSERIAL PRIMARY KEY,
+    pool_id TEXT NOT NULL REFERENCES agent_pools ON DELETE CASCADE,
+    workspace_id TEXT REFERENCES workspaces ON DELETE CASCADE,
+    project_id TEXT REFERENCES projects ON DELETE CASCADE,
+    is_excluded BOOLEAN NOT NULL,
+    UNIQUE (workspace_id, pool_id, is_excluded),
+    UNIQUE (project_id, pool_id),
+    CHECK ((workspace_id IS NULL) <> (project_id IS NULL))
+);
+CREATE INDEX agent_pool_scopes_by_pool ON agent_pool_scopes (pool_id);
 
 CREATE TABLE state_consumers (
     workspace_id TEXT NOT NULL REFERENCES workspaces ON DELETE CASCADE,
@@ -561,10 +588,17 @@ CREATE INDEX blobs_by_age ON blobs (released, role, created_at);
 
 CREATE TABLE workers (
     id TEXT PRIMARY KEY,
+    pool_id TEXT,
     name TEXT NOT NULL,
+    version TEXT NOT NULL,
+    address TEXT,
     sandboxed BOOLEAN NOT NULL,
-    seen_at TIMESTAMPTZ NOT NULL
+    run_slots INTEGER NOT NULL,
+    checkout_slots INTEGER NOT NULL,
+    seen_at TIMESTAMPTZ NOT NULL,
+    exited_at TIMESTAMPTZ
 );
+CREATE INDEX workers_by_pool ON workers (pool_id);
 
 -- Only unfinished jobs have a row.
 CREATE TABLE jobs (
@@ -575,6 +609,8 @@ CREATE TABLE jobs (
     workspace_id TEXT REFERENCES workspaces ON DELETE CASCADE,
     run_id TEXT UNIQUE REFERENCES runs ON DELETE CASCADE,
     repository_id TEXT REFERENCES repositories,
+    pool_id TEXT REFERENCES agent_pools,
+    queued_at TIMESTAMPTZ NOT NULL,
     needs_sandbox BOOLEAN NOT NULL,
     pinned_worker_id TEXT,
     lease_id TEXT UNIQUE,
@@ -588,11 +624,13 @@ CREATE TABLE jobs (
 );
 CREATE INDEX jobs_by_workspace ON jobs (workspace_id);
 CREATE INDEX jobs_by_repository ON jobs (repository_id, id);
+CREATE INDEX jobs_waiting ON jobs (kind, organization_id, priority, id) WHERE lease_id IS NULL;
 CREATE INDEX jobs_by_organization ON jobs (organization_id) WHERE lease_id IS NOT NULL;
 
 CREATE TABLE outbox (
     id BIGSERIAL PRIMARY KEY,
     event JSONB NOT NULL,
+    created_at TIMESTAMPTZ NOT NULL,
     attempts INTEGER NOT NULL,
     due_at TIMESTAMPTZ NOT NULL
 );

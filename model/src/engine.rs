@@ -17,16 +17,6 @@ text_enum! {
     }
 }
 
-text_enum! {
-    /// Where a workspace's plans and applies happen. With `local`, Terrace keeps only its state and its lock.
-    #[derive(Default)]
-    pub enum ExecutionMode {
-        #[default]
-        Remote,
-        Local,
-    }
-}
-
 impl Engine {
     pub fn title(self) -> &'static str {
         match self {

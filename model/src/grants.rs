@@ -21,6 +21,7 @@ pub enum Grant {
     UseSshKeys,
     ManageSshKeys,
     ManageVcs,
+    ManageAgentPools,
     SeeSecretTeams,
     ManageMembers,
     /// See what a member can reach, and end the membership.

@@ -32,6 +32,7 @@ macro_rules! kinds {
 
 kinds! {
     AccessId = Access("tacc-"),
+    AgentId = Agent("agent-"),
     ApplyId = Apply("apply-"),
     BindingId = Binding("tb-"),
     CommentId = Comment("wsc-"),
@@ -46,6 +47,7 @@ kinds! {
     OutlineId = Outline("outl-"),
     OutputId = Output("wsout-"),
     PlanId = Plan("plan-"),
+    PoolId = Pool("apool-"),
     ProjectId = Project("prj-"),
     ProviderId = Provider("idp-"),
     PullId = Pull("pr-"),
@@ -106,6 +108,19 @@ impl ConnectionId {
 
 impl ConnectionTokenId {
     pub fn connection(self) -> ConnectionId {
+        Id(self.0, PhantomData)
+    }
+}
+
+// An agent is a worker of a pool.
+impl WorkerId {
+    pub fn agent(self) -> AgentId {
+        Id(self.0, PhantomData)
+    }
+}
+
+impl AgentId {
+    pub fn worker(self) -> WorkerId {
         Id(self.0, PhantomData)
     }
 }

@@ -13,6 +13,7 @@ text_enum! {
         ReadProjects,
         ManageProjects,
         ManageVcsSettings,
+        ManageAgentPools,
         ManageMembership,
         ManageTeams,
         ManageOrganizationAccess,
@@ -33,6 +34,8 @@ impl Right {
             Self::ManageWorkspaces => (Rights::of(Level::Maintain).on_project(), &[]),
             Self::ManageProjects => (Rights::of(Level::Admin).on_project(), &[CreateProjects]),
             Self::ManageVcsSettings => (Grants::default(), &[UseSshKeys, ManageSshKeys, ManageVcs]),
+            // A pool is limited by naming workspaces, and its token reaches their states anyway.
+            Self::ManageAgentPools => (Self::ReadWorkspaces.grants(), &[ManageAgentPools]),
             Self::ManageMembership => (Grants::default(), &[ManageMembers, ManageMembership]),
             Self::ManageTeams => (Self::ManageMembership.grants(), &[ManageTeams, ManageTokens]),
             Self::ManageOrganizationAccess => (Self::ManageTeams.grants(), &[ManageTeamRights]),

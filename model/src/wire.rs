@@ -16,6 +16,12 @@ use crate::variable::Variable;
 
 pub const BASE_PATH: &str = "/api/worker/v1";
 
+/// Rises when a job gains something that an older worker would ignore, or a report something that an older server would.
+pub const REVISION: u32 = 1;
+/// The oldest revision whose workers may still be given jobs.
+pub const OLDEST_REVISION: u32 = 1;
+pub const REVISION_HEADER: &str = "terrace-worker-revision";
+
 /// The directory that holds a run's variable files. Diagnostics that point into it are not quoted.
 pub const VARIABLES_DIR: &str = "terrace-variables";
 
@@ -64,7 +70,13 @@ pub struct Welcome {
 pub struct Claim {
     pub worker: WorkerId,
     pub name: String,
+    pub version: String,
+    /// Differs after each start of the worker.
+    pub life: u32,
     pub sandboxed: bool,
+    pub run_slots: u16,
+    pub checkout_slots: u16,
+    /// What the free slot takes.
     pub kinds: Vec<JobKind>,
 }
 

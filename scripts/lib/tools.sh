@@ -80,6 +80,14 @@ need_engines_and_databases() {
   need postgres conda:postgresql
 }
 
+# What several servers share, and a load balancer.
+need_cluster_tools() {
+  PATH="$PATH:/usr/sbin"
+  need redis-server apt:redis-server conda:redis-server brew:redis
+  need weed conda:seaweedfs brew:seaweedfs
+  need nginx apt:nginx-light conda:nginx
+}
+
 need_node_tools() {
   if ! has npm || ! node -e 'process.exit(parseInt(process.versions.node) < 20 ? 1 : 0)'; then
     [ -x "$cache/tools/bin/node" ] || from_conda 'nodejs>=20' || give_up "Node 20 or later"
@@ -96,7 +104,7 @@ need_go() {
   PATH="$PATH:$(go env GOROOT)/bin"
 }
 
-# pytfe and an OpenAPI validator for the tests, and the linter for Python.
+# pytfe, and validators of OpenAPI and of metrics for the tests, and the linter for Python.
 need_python_tools() {
   need python3 apt:python3-venv conda:python brew:python
   local wanted=tests/sdk/requirements.txt

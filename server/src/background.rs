@@ -7,7 +7,7 @@ use terrace_model::lifecycle::Status;
 use crate::platform::blobs;
 use crate::platform::bus::Topic;
 use crate::platform::outbox::{self, Event};
-use crate::workers::leases;
+use crate::workers::{dispatch, leases, presence};
 use crate::{App, Result, configurations, maintenance, runs, states, vcs};
 
 const SECOND: Duration = Duration::from_secs(1);
@@ -16,6 +16,9 @@ const SECOND: Duration = Duration::from_secs(1);
 pub async fn run(app: &App) {
     let tasks = async {
         tokio::join!(
+            relay_bus(app),
+            dispatch::run(app),
+            every(presence::NOTED_EVERY, "noting workers", || presence::write_down(app)),
             deliver_events(app),
             deliver_mail(app),
             index_states(app),
@@ -40,6 +43,12 @@ async fn every<F: Future<Output = Result<()>>>(pause: Duration, name: &str, task
 pub(crate) fn report(name: &str, outcome: Result<()>) {
     if let Err(error) = outcome {
         tracing::error!("{name}: {:#}", error.into_cause());
+    }
+}
+
+async fn relay_bus(app: &App) {
+    if let Some(redis) = &app.redis {
+        redis.relay(&app.db.bus).await;
     }
 }
 
@@ -110,6 +119,7 @@ async fn keep_house(app: &App) -> Result<()> {
     app.throttles.forget_idle();
     app.readings.run_pending_tasks();
     leases::forget_long_lost(app).await?;
+    presence::forget_long_gone(app).await?;
     vcs::poll::forget_old(app).await?;
     maintenance::retention::enforce(app).await
 }

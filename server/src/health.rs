@@ -1,9 +1,42 @@
 //! Probes for a load balancer or a service manager.
 
+use std::time::Duration;
+
 use actix_web::web::{Data, ServiceConfig};
 use actix_web::{HttpResponse, get};
+use futures_util::future::join_all;
+use strum::VariantArray;
+use tokio::time::timeout;
 
-use crate::App;
+use crate::jsonapi::Query;
+use crate::{App, Result};
+
+const PATIENCE: Duration = Duration::from_secs(3);
+
+terrace_model::text_enum! {
+    pub enum Dependency { Database, Storage, Bus }
+}
+
+impl Dependency {
+    pub async fn answers(self, app: &App) -> bool {
+        let asking = async {
+            match self {
+                Self::Database => app.db.reader().ping().await.is_ok(),
+                Self::Storage => app.blobs.answers().await,
+                Self::Bus => app.redis.as_ref().is_none_or(|redis| redis.is_up()),
+            }
+        };
+        timeout(PATIENCE, asking).await.unwrap_or(false)
+    }
+
+    fn complaint(self) -> &'static str {
+        match self {
+            Self::Database => "The database does not answer.\n",
+            Self::Storage => "The blob store does not answer.\n",
+            Self::Bus => "Redis does not answer.\n",
+        }
+    }
+}
 
 pub fn routes(config: &mut ServiceConfig) {
     config.service(alive).service(ready);
@@ -15,10 +48,12 @@ async fn alive() -> &'static str {
 }
 
 #[get("/readyz")]
-async fn ready(app: Data<App>) -> HttpResponse {
-    match tokio::join!(app.db.reader().ping(), app.blobs.ping()) {
-        (Err(_), _) => HttpResponse::ServiceUnavailable().body("The database does not answer.\n"),
-        (_, Err(_)) => HttpResponse::ServiceUnavailable().body("The blob store does not answer.\n"),
-        _ => HttpResponse::Ok().body("ok\n"),
-    }
+async fn ready(app: Data<App>, query: Query) -> Result<HttpResponse> {
+    let excluded = query.list::<Dependency>("exclude")?;
+    let asked = Dependency::VARIANTS.iter().filter(|one| !excluded.contains(one));
+    let complaints = join_all(asked.map(async |one| if one.answers(&app).await { "" } else { one.complaint() })).await;
+    Ok(match complaints.concat() {
+        none if none.is_empty() => HttpResponse::Ok().body("ok\n"),
+        some => HttpResponse::ServiceUnavailable().body(some),
+    })
 }

@@ -2,8 +2,9 @@
 
 pub use entity::{Column, Entity, Model as Job};
 use sea_orm::ActiveValue::NotSet;
+use sea_orm::sea_query::Expr;
 use sea_orm::{ColumnTrait, Condition, EntityTrait, IntoActiveModel, QueryFilter, Select};
-use terrace_model::id::{LeaseId, OrganizationId, RepositoryId, RunId, WorkerId, WorkspaceId};
+use terrace_model::id::{LeaseId, OrganizationId, PoolId, RepositoryId, RunId, WorkerId, WorkspaceId};
 use terrace_model::lifecycle::Phase;
 use terrace_model::wire::JobKind;
 
@@ -43,6 +44,9 @@ pub mod entity {
         pub workspace_id: Option<WorkspaceId>,
         pub run_id: Option<RunId>,
         pub repository_id: Option<RepositoryId>,
+        /// Without one, it is for the shared workers.
+        pub pool_id: Option<PoolId>,
+        pub queued_at: DateTimeUtc,
         pub needs_sandbox: bool,
         pub pinned_worker_id: Option<WorkerId>,
         pub lease_id: Option<LeaseId>,
@@ -59,11 +63,11 @@ pub mod entity {
     crate::plain_entity!();
 }
 
-/// Where an apply may run. A plan holds absolute paths, which only a sandbox makes the same everywhere.
-pub enum Placement {
-    Anywhere,
-    AnySandbox,
-    On(WorkerId),
+/// Where a job may run. A plan holds absolute paths, which only a sandbox makes the same everywhere.
+pub struct Placement {
+    pub pool: Option<PoolId>,
+    pub needs_sandbox: bool,
+    pub worker: Option<WorkerId>,
 }
 
 impl Job {
@@ -76,6 +80,8 @@ impl Job {
             workspace_id: None,
             run_id: None,
             repository_id: None,
+            pool_id: None,
+            queued_at: now(),
             needs_sandbox: false,
             pinned_worker_id: None,
             lease_id: None,
@@ -102,15 +108,14 @@ impl Job {
     pub async fn requeue(self, tx: &Tx) -> Result<()> {
         tx.notify(Topic::Jobs);
         let (lease_id, worker_id, lease_expires_at, started_at, token_digest) = Default::default();
-        tx.save(&Self { lease_id, worker_id, lease_expires_at, started_at, token_digest, ..self }).await
+        tx.save(&Self { lease_id, worker_id, lease_expires_at, started_at, token_digest, queued_at: now(), ..self })
+            .await
     }
 
     pub async fn remove(&self, tx: &Tx) -> Result<()> {
         Entity::delete_by_id(self.id).exec(tx.db()).await?;
-        if self.kind == JobKind::Checkout {
-            // The repository's next checkout was waiting for this one.
-            tx.notify(Topic::Jobs);
-        }
+        // The repository's next checkout, or a job that a limit holds back, may be waiting for this one.
+        tx.notify(Topic::Jobs);
         Ok(())
     }
 
@@ -138,8 +143,9 @@ pub async fn enqueue_run(
         priority,
         workspace_id: Some(workspace.id),
         run_id: Some(run),
-        needs_sandbox: matches!(placement, Placement::AnySandbox),
-        pinned_worker_id: if let Placement::On(worker) = placement { Some(worker) } else { None },
+        pool_id: placement.pool,
+        needs_sandbox: placement.needs_sandbox,
+        pinned_worker_id: placement.worker,
         ..Job::new(kind, workspace.organization_id)
     };
     job.enqueue(tx).await.map(drop)
@@ -153,11 +159,25 @@ pub async fn request_checkout(tx: &Tx, repository: RepositoryId) -> Result<i64> 
     match waiting.one(tx.db()).await? {
         Some(job) => Ok(job.id),
         None => {
-            Job { repository_id: Some(repository), ..Job::new(JobKind::Checkout, row.organization_id) }
-                .enqueue(tx)
-                .await
+            let (repository_id, pool_id) = (Some(repository), repositories::pool_of(tx.db(), &row).await?);
+            Job { repository_id, pool_id, ..Job::new(JobKind::Checkout, row.organization_id) }.enqueue(tx).await
         }
     }
+}
+
+/// Offers the waiting jobs that match to another pool. One that needs the worker that planned it stays.
+pub async fn redirect(tx: &Tx, which: Expr, pool: Option<PoolId>) -> Result<()> {
+    let moving = Entity::update_many().col_expr(Column::PoolId, Expr::value(pool)).filter(which);
+    let waiting = moving.filter(Column::LeaseId.is_null()).filter(Column::PinnedWorkerId.is_null());
+    if waiting.exec(tx.db()).await?.rows_affected > 0 {
+        tx.notify(Topic::Jobs);
+    }
+    Ok(())
+}
+
+/// Those that have a worker, and are not lost.
+pub fn running() -> Select<Entity> {
+    Entity::find().filter(Column::LeaseId.is_not_null()).filter(Column::LeaseExpiresAt.is_not_null())
 }
 
 pub fn leased(lease: LeaseId) -> Select<Entity> {

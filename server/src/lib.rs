@@ -19,6 +19,7 @@ pub mod maintenance;
 pub mod members;
 pub mod organizations;
 pub mod platform;
+pub mod pools;
 pub mod projects;
 pub mod recovery;
 pub mod repositories;
@@ -29,6 +30,7 @@ pub mod sso;
 pub mod states;
 pub mod tags;
 pub mod teams;
+pub mod telemetry;
 pub mod variables;
 pub mod vcs;
 mod workers;
@@ -56,6 +58,8 @@ fn api() -> Routes {
         .about("State sharing", workspaces::sharing_api::routes)
         .about("Tags", tags::api::routes)
         .about("SSH keys", ssh_keys::api::routes)
+        .about("Agent pools", pools::api::routes)
+        .about("Agents and their tokens", pools::agents_api::routes)
         .about("VCS connections", vcs::connections::api::routes)
         .about("VCS connections", vcs::picker_api::routes)
         .about("Webhook deliveries", vcs::deliveries::api::routes)
@@ -86,7 +90,9 @@ pub fn routes(config: &mut ServiceConfig) {
     config
         .service(public.wrap(jsonapi::version_headers()).app_data(ids.clone()).default_service(unknown()))
         .service(workers::api::scope().app_data(ids).default_service(unknown()))
+        .service(web::scope("/api/worker").default_service(web::to(workers::api::other_protocol)))
         .service((vcs::webhook::from_remote, vcs::webhook::from_service))
         .configure(discovery::routes)
+        .configure(telemetry::routes)
         .configure(health::routes);
 }

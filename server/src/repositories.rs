@@ -1,4 +1,4 @@
-//! Git remotes. Workspaces with the same connection, or the same URL and credential, share one and its checkouts.
+//! Git remotes. Workspaces with the same connection, or the same URL, credential and pool, share one and its checkouts.
 
 use std::collections::HashMap;
 
@@ -7,11 +7,11 @@ use sea_orm::sea_query::SelectStatement;
 use sea_orm::{ColumnTrait, ConnectionTrait, EntityTrait, QueryFilter, QueryOrder, QuerySelect, QueryTrait, Select};
 use terrace_model::forge::{self, Forge};
 use terrace_model::git::{Credential, RemoteUrl};
-use terrace_model::id::{ConnectionId, OrganizationId, RepositoryId};
+use terrace_model::id::{ConnectionId, OrganizationId, PoolId, RepositoryId};
 
 use self::entity::{Column, Entity};
 use crate::access::{InOrganization, Permit};
-use crate::platform::db::{Require, Tx, now};
+use crate::platform::db::{Require, Tx, is, now};
 use crate::platform::{Json, blobs};
 use crate::vcs::connections::{self, Connection};
 use crate::vcs::picker::Hosted;
@@ -22,7 +22,7 @@ pub(crate) mod entity {
     use std::collections::BTreeMap;
 
     use sea_orm::entity::prelude::*;
-    use terrace_model::id::{ConnectionId, OrganizationId, RepositoryId};
+    use terrace_model::id::{ConnectionId, OrganizationId, PoolId, RepositoryId};
     use terrace_model::triggers::TagMemory;
 
     #[derive(Debug, Clone, DeriveEntityModel)]
@@ -35,6 +35,8 @@ pub(crate) mod entity {
         pub sealed_credential: Vec<u8>,
         /// Without one it is a plain remote, and has no id, name or webhook at a service.
         pub connection_id: Option<ConnectionId>,
+        /// The agents that check a plain remote out: those that run its workspaces.
+        pub pool_id: Option<PoolId>,
         pub external_id: String,
         pub name: String,
         pub default_branch: String,
@@ -60,6 +62,7 @@ impl Repository {
             url,
             sealed_credential: app.keys.seal_json(credential)?,
             connection_id: None,
+            pool_id: None,
             external_id: String::new(),
             name: String::new(),
             default_branch: String::new(),
@@ -170,18 +173,38 @@ pub(crate) async fn find_or_create(
     app: &App,
     tx: &Tx,
     organization_id: OrganizationId,
+    pool_id: Option<PoolId>,
     url: &RemoteUrl,
     credential: &Credential,
 ) -> Result<RepositoryId> {
     let url = url.to_string();
     let same_url = Entity::find().filter(Column::OrganizationId.eq(organization_id)).filter(Column::Url.eq(&url));
-    for row in tx.lock_all(same_url.filter(Column::ConnectionId.is_null())).await? {
+    for row in tx.lock_all(same_url.filter(Column::ConnectionId.is_null()).filter(is(Column::PoolId, pool_id))).await? {
         if app.keys.open_json::<Credential>(&row.sealed_credential)? == *credential {
             return Ok(row.id);
         }
     }
-    let new = Repository::new(app, organization_id, url, credential)?;
+    let new = Repository { pool_id, ..Repository::new(app, organization_id, url, credential)? };
     tx.insert(&new).await.map(|()| new.id)
+}
+
+/// The same plain remote, as another pool's agents see it. At a service, the connection decides who checks out.
+pub(crate) async fn reached_from(app: &App, tx: &Tx, id: RepositoryId, pool: Option<PoolId>) -> Result<RepositoryId> {
+    let row = find(tx.db(), id).await?;
+    if row.connection_id.is_some() || row.pool_id == pool {
+        return Ok(id);
+    }
+    let Opened { url, credential, .. } = open(app, tx.db(), id).await?;
+    let heir = find_or_create(app, tx, row.organization_id, pool, &url, &credential).await?;
+    inherit_tags(tx, heir, id).await.map(|()| heir)
+}
+
+/// Whose agents check it out. `None` for the shared workers.
+pub(crate) async fn pool_of(db: &impl ConnectionTrait, repository: &Repository) -> Result<Option<PoolId>> {
+    match repository.connection_id {
+        Some(connection) => Ok(connections::find(db, connection).await?.pool_id),
+        None => Ok(repository.pool_id),
+    }
 }
 
 pub(crate) async fn find_or_create_hosted(

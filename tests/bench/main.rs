@@ -10,6 +10,7 @@ mod lists;
 mod monorepo;
 mod remote;
 mod review;
+mod scale;
 
 use std::time::{Duration, Instant};
 
@@ -22,6 +23,7 @@ const MB: f64 = 1e6;
 
 fn main() {
     let asked: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
+    let is_asked = |name| asked.is_empty() || asked.iter().any(|one| one == name);
     for (name, benchmark) in [
         ("plans", plans as fn(bool)),
         ("cli", remote::commands),
@@ -33,10 +35,17 @@ fn main() {
         ("idle", idle),
         ("backup", backup),
     ] {
-        if asked.is_empty() || asked.iter().any(|one| one == name) {
+        if is_asked(name) {
             [false, true].into_iter().for_each(benchmark);
         }
     }
+    let on_postgres = [
+        ("workers", scale::idle_workers as fn()),
+        ("jobs", scale::jobs),
+        ("running", scale::running),
+        ("polls", scale::polls),
+    ];
+    on_postgres.into_iter().filter(|(name, _)| is_asked(name)).for_each(|(_, benchmark)| benchmark());
 }
 
 fn database(postgres: bool) -> &'static str {

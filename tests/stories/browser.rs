@@ -4,21 +4,31 @@ use crate::support::browser::browse;
 use crate::support::git::Repository;
 use crate::support::*;
 
+pub const POLLING_LOCAL_REPOSITORIES: &[&str] = &["--allow-local-repos", "--git-poll", "300ms"];
+
+/// The main job: a push is planned, confirmed and applied, with its logs live. The workers must mount the gate.
+pub fn push_to_apply(site: &Site, gate: &slow::Gate) {
+    let repository = Repository::local();
+    // The apply waits for a line from the pipe, so the log is seen to arrive while it runs.
+    let step = format!(
+        "resource \"terraform_data\" \"step\" {{\n provisioner \"local-exec\" {{ command = \"echo first half; cat {}/gate\" }}\n}}",
+        gate.mount()
+    );
+    workload("hello").with("step.tf", step).write_to(&repository.path());
+    browse(
+        site,
+        "push_to_apply.js",
+        json!({"repository": repository.url, "clone": repository.path(), "gate": format!("{}/gate", gate.mount())}),
+    );
+}
+
 #[test]
 fn a_push_is_watched_confirmed_and_read_in_the_browser() {
     story(|setup| {
-        let (gate, repository) = (slow::Gate::closed(), Repository::local());
-        let site = Site::start(setup, &["--allow-local-repos", "--git-poll", "300ms", "--sandbox-mount", gate.mount()]);
-        // The apply waits for a line from the pipe, so the log is seen to arrive while it runs.
-        let step = format!(
-            "resource \"terraform_data\" \"step\" {{\n provisioner \"local-exec\" {{ command = \"echo first half; cat {}/gate\" }}\n}}",
-            gate.mount()
-        );
-        workload("hello").with("step.tf", step).write_to(&repository.path());
-        browse(
-            &site,
-            "push_to_apply.js",
-            json!({"repository": repository.url, "clone": repository.path(), "gate": format!("{}/gate", gate.mount())}),
+        let gate = slow::Gate::closed();
+        push_to_apply(
+            &Site::start(setup, &[POLLING_LOCAL_REPOSITORIES, &["--sandbox-mount", gate.mount()]].concat()),
+            &gate,
         );
     });
 }
@@ -58,4 +68,19 @@ fn every_page_about_people_works_fits_a_phone_and_is_accessible() {
         .run_with(json!({"message": "Roll out release 2"}))
         .reaches("planned");
     browse(&site, "people_tour.js", json!({}));
+}
+
+#[test]
+fn an_agent_pool_is_set_up_and_watched_in_the_browser() {
+    let site = Site::start(Setup { engine: "tofu", postgres: false }, &[]);
+    site.sql("UPDATE users SET site_admin = true");
+    site.project("Payments");
+    site.workspace("billing");
+    slow::workspace(&site, "database");
+    let environment = json!({"PATH": std::env::var("PATH").unwrap(), "TERRACE_WORKER_NAME": "rack-7 <b>a</b>"});
+    browse(
+        &site,
+        "agents.js",
+        json!({"program": site.program, "directory": site.path(""), "environment": environment}),
+    );
 }

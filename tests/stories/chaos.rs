@@ -11,6 +11,7 @@ use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
 use super::faults::SEPARATE_WORKERS;
+use crate::support::cluster::{self, Cluster};
 use crate::support::process::Process;
 use crate::support::proxy::{Fate, Proxy};
 use crate::support::run::FINAL;
@@ -65,6 +66,7 @@ struct Fleet {
     /// Kept so that their engines run on.
     killed: Vec<Process>,
     site: Site,
+    cluster: Option<Cluster>,
     proxy: Proxy,
     kills: BTreeMap<&'static str, u32>,
 }
@@ -80,6 +82,9 @@ impl Fleet {
             ["worker", "worker", "worker and engines", "engine", "server"][dice.random_range(..5usize)],
         );
         match victim {
+            "server" if let Some(cluster) = self.cluster.as_mut().filter(|_| dice.random()) => {
+                cluster.restart_second(&self.site)
+            }
             "server" => {
                 self.site.kill();
                 self.site.serve();
@@ -109,73 +114,80 @@ impl Fleet {
 
 #[test]
 fn random_kills_repeat_no_apply_overlap_none_and_lose_no_acknowledged_state() {
-    let (workspace_count, rounds) = if is_full() { (30, 10) } else { (6, 5) };
-    story_per_database(|setup| {
-        let (site, ledger) = (Site::start(setup, SEPARATE_WORKERS), Arc::new(Mutex::new(Ledger::default())));
-        let (entries, acknowledgements) = (ledger.clone(), ledger.clone());
-        let port = http::listen(move |connection| Ledger::enter(&entries, connection));
-        let proxy = Proxy::judging(&site.url, move |request, answer| {
-            if let Some(rest) =
-                request.strip_prefix("PUT /api/v2/signed/state/").filter(|_| answer.starts_with("HTTP/1.1 200"))
-            {
-                acknowledgements.lock().unwrap().acknowledged.insert(rest.split('/').next().unwrap().to_owned());
-            }
-            Fate::Pass
-        });
-        let queue = |n: usize| {
-            let workspace = site.workspace_with(
-                json!({"name": format!("w{n}"), "engine": (["tofu", "terraform"][n % 2]), "auto-apply": true}),
-            );
-            workspace.upload(&config(REPORTING)).env("LEDGER", &port.to_string());
-            (0..rounds).for_each(|round| {
-                drop(workspace.run_with(json!({"variables": [{"key": "round", "value": round.to_string()}]})))
-            });
-            workspace
-        };
-        let workspaces: Vec<_> = (0..workspace_count).map(queue).collect();
-        let mut fleet = Fleet { workers: Vec::new(), killed: Vec::new(), site, proxy, kills: BTreeMap::new() };
-        fleet.workers = (0..WORKERS.len()).map(|index| fleet.worker(index)).collect();
+    story_per_database(|setup| kill_at_random(Site::start(setup, SEPARATE_WORKERS), None));
+}
 
-        let (mut dice, began, mut released) = (StdRng::seed_from_u64(SEED), Instant::now(), BTreeSet::new());
-        let mut next_kill = Instant::now() + Duration::from_secs(2);
-        let mut unfinished = usize::MAX;
-        while unfinished > 0 {
-            unfinished = eventually("another run to end", || {
-                if Instant::now() > next_kill {
-                    fleet.kill_something(&mut dice);
-                    next_kill = Instant::now() + Duration::from_millis(dice.random_range(1500..4000));
-                }
-                let list = fleet.site.api.get("organizations/acme/workspaces?page[size]=100").ok();
-                let locked: Vec<_> =
-                    list["data"].as_array().unwrap().iter().filter(|one| one["attributes"]["locked"] == true).collect();
-                // As a person would, once nothing is seen to be running.
-                for held in locked.iter().filter(|one| one["attributes"]["held"] == true) {
-                    let workspace = Workspace::new(&fleet.site.api, held);
-                    if !ledger.lock().unwrap().is_applying(&workspace.name)
-                        && workspace.act("force-unlock").status == 200
-                    {
-                        released.insert(text(&held["relationships"]["current-run"]["data"]["id"]));
-                    }
-                }
-                let number = |one: &&Value| {
-                    Run::new(&workspaces[0], &one["relationships"]["current-run"]["data"]).attributes()["number"]
-                        .as_u64()
-                        .unwrap() as usize
-                };
-                Some(locked.iter().map(|one| rounds + 1 - number(one)).sum()).filter(|left| *left < unfinished)
-            });
+#[test]
+fn random_kills_do_no_more_harm_to_two_servers_behind_a_balancer() {
+    let (site, cluster) = Cluster::start(cluster::SETUP, SEPARATE_WORKERS);
+    kill_at_random(site, Some(cluster));
+}
+
+fn kill_at_random(site: Site, cluster: Option<Cluster>) {
+    let (workspace_count, rounds) = if is_full() { (30, 10) } else { (6, 5) };
+    let (setup, ledger) = (site.setup, Arc::new(Mutex::new(Ledger::default())));
+    let (entries, acknowledgements) = (ledger.clone(), ledger.clone());
+    let port = http::listen(move |connection| Ledger::enter(&entries, connection));
+    let proxy = Proxy::judging(&site.api.url, move |request, answer| {
+        if let Some(rest) =
+            request.strip_prefix("PUT /api/v2/signed/state/").filter(|_| answer.starts_with("HTTP/1.1 200"))
+        {
+            acknowledgements.lock().unwrap().acknowledged.insert(rest.split('/').next().unwrap().to_owned());
         }
-        judge(&workspaces, &ledger.lock().unwrap(), &released);
-        println!(
-            "chaos: {setup:?}, {:.0?}, kills {:?}, released by hand {}",
-            began.elapsed(),
-            fleet.kills,
-            released.len()
+        Fate::Pass
+    });
+    let queue = |n: usize| {
+        let workspace = site.workspace_with(
+            json!({"name": format!("w{n}"), "engine": (["tofu", "terraform"][n % 2]), "auto-apply": true}),
         );
-        assert!(fleet.kills.values().sum::<u32>() >= 3, "{:?}", fleet.kills);
-        wait_until("the workers' directories to empty", || {
-            WORKERS.iter().all(|name| fleet.site.job_directories(name) == 0)
+        workspace.upload(&config(REPORTING)).env("LEDGER", &port.to_string());
+        (0..rounds).for_each(|round| {
+            drop(workspace.run_with(json!({"variables": [{"key": "round", "value": round.to_string()}]})))
         });
+        workspace
+    };
+    let workspaces: Vec<_> = (0..workspace_count).map(queue).collect();
+    let mut fleet = Fleet { workers: Vec::new(), killed: Vec::new(), site, cluster, proxy, kills: BTreeMap::new() };
+    fleet.workers = (0..WORKERS.len()).map(|index| fleet.worker(index)).collect();
+
+    let (mut dice, began, mut released) = (StdRng::seed_from_u64(SEED), Instant::now(), BTreeSet::new());
+    let mut next_kill = Instant::now() + Duration::from_secs(2);
+    let mut unfinished = usize::MAX;
+    while unfinished > 0 {
+        unfinished = eventually("another run to end", || {
+            if Instant::now() > next_kill {
+                fleet.kill_something(&mut dice);
+                next_kill = Instant::now() + Duration::from_millis(dice.random_range(1500..4000));
+            }
+            let list = fleet.site.api.get("organizations/acme/workspaces?page[size]=100").ok();
+            let locked: Vec<_> =
+                list["data"].as_array().unwrap().iter().filter(|one| one["attributes"]["locked"] == true).collect();
+            // As a person would, once nothing is seen to be running.
+            for held in locked.iter().filter(|one| one["attributes"]["held"] == true) {
+                let workspace = Workspace::new(&fleet.site.api, held);
+                if !ledger.lock().unwrap().is_applying(&workspace.name) && workspace.act("force-unlock").status == 200 {
+                    released.insert(text(&held["relationships"]["current-run"]["data"]["id"]));
+                }
+            }
+            let number = |one: &&Value| {
+                Run::new(&workspaces[0], &one["relationships"]["current-run"]["data"]).attributes()["number"]
+                    .as_u64()
+                    .unwrap() as usize
+            };
+            Some(locked.iter().map(|one| rounds + 1 - number(one)).sum()).filter(|left| *left < unfinished)
+        });
+    }
+    judge(&workspaces, &ledger.lock().unwrap(), &released);
+    println!(
+        "chaos: {setup:?}, {} servers, {:.0?}, kills {:?}, released by hand {}",
+        1 + usize::from(fleet.cluster.is_some()),
+        began.elapsed(),
+        fleet.kills,
+        released.len()
+    );
+    assert!(fleet.kills.values().sum::<u32>() >= 3, "{:?}", fleet.kills);
+    wait_until("the workers' directories to empty", || {
+        WORKERS.iter().all(|name| fleet.site.job_directories(name) == 0)
     });
 }
 

@@ -12,7 +12,8 @@ use crate::support::*;
 /// In the name of everything that only those with organization-wide rights may know of.
 const HIDDEN: &str = "hidden-canary";
 /// They may not even learn that something exists.
-const OUTSIDERS: [&str; 6] = ["anonymous", "stranger", "site-admin", "suspended", "expired-token", "worker-token"];
+const OUTSIDERS: [&str; 7] =
+    ["anonymous", "stranger", "site-admin", "suspended", "expired-token", "worker-token", "agent-token"];
 
 #[derive(Default)]
 struct Caller {
@@ -103,6 +104,7 @@ fn callers(site: &Site, at: &Addresses) -> BTreeMap<&'static str, Caller> {
     let wide = [
         ("read-all", "read-workspaces"),
         ("manage-all", "manage-workspaces"),
+        ("manage-agents", "manage-agent-pools"),
         ("manage-teams", "manage-teams"),
         ("auditor", "read-audit-trail"),
     ];
@@ -118,6 +120,7 @@ fn callers(site: &Site, at: &Addresses) -> BTreeMap<&'static str, Caller> {
         ("organization-token", site.api.token_at("organizations/acme/authentication-token").token),
         ("audit-token", site.api.token_at("organizations/acme/authentication-token?token=audit-trails").token),
         ("worker-token", site.api.token_at("admin/worker-tokens").token),
+        ("agent-token", site.pool("Another").1),
         ("expired-token", text(&expired["data"]["attributes"]["token"])),
         ("plan-token", "of-a-plan".to_owned()),
     ];
@@ -132,8 +135,8 @@ fn callers(site: &Site, at: &Addresses) -> BTreeMap<&'static str, Caller> {
     site.sql("UPDATE users SET suspended = true WHERE name = 'suspended'");
     site.sql("UPDATE tokens SET expires_at = created_at WHERE description = 'expired'");
     site.sql(&format!(
-        "INSERT INTO jobs (kind, priority, organization_id, workspace_id, run_id, needs_sandbox, lease_id, started_at, token_digest, \
-         losses, killed, engine_lock) SELECT 'plan', 1, organization_id, workspace_id, id, false, 'lease-1111111111111111', created_at, \
+        "INSERT INTO jobs (kind, priority, organization_id, workspace_id, run_id, queued_at, needs_sandbox, lease_id, started_at, token_digest, \
+         losses, killed, engine_lock) SELECT 'plan', 1, organization_id, workspace_id, id, created_at, false, 'lease-1111111111111111', created_at, \
          '{}', 0, false, 'not_taken' FROM runs WHERE id = '{}'",
         hex::encode(Sha256::digest("of-a-plan")),
         at.run
@@ -161,6 +164,9 @@ fn hide(site: &Site, at: &Addresses) -> Vec<String> {
     for place in [&workspace.id, &project] {
         site.api.give(&at.team, place, json!({"access": "read"})).ok();
     }
+    let lists = json!({"allowed-workspaces": {"data": [{"id": workspace.id}]}, "allowed-projects": {"data": [{"id": project}]}});
+    site.api.send("PATCH", &at.fill("/agent-pools/{id}")[1..], json!({"relationships": lists})).ok();
+    workspace.update(json!({"execution-mode": "agent", "agent-pool-id": at.pool}));
     vec![HIDDEN.to_owned(), workspace.id, project, run.id]
 }
 

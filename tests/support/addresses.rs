@@ -14,6 +14,7 @@ pub struct Addresses {
     pub workspace: Workspace,
     pub project: String,
     pub team: String,
+    pub pool: String,
     pub run: String,
     /// A fork's, which waits to be allowed.
     pub commit: String,
@@ -49,7 +50,15 @@ impl Addresses {
         let provider =
             json!({"name": "forge", "kind": "github", "url": site.url, "client-id": "id", "client-secret": "secret"});
         let (host, [connection, delivery, pull]) = connect(site, &workspace);
+        let (pool, token) = site.pool("Pool");
+        let mut agent = site.agent("agent", &token, &[]);
+        let agent_id = eventually("the agent", || api.all(&format!("agent-pools/{pool}/agents")).pop())["id"].take();
+        agent.signal(nix::sys::signal::Signal::SIGTERM);
+        agent.exits();
         let ids = vec![
+            ("agent-pools {organization}/agents", pool.clone()),
+            ("agents", text(&agent_id)),
+            ("{agent_token}", first(&format!("agent-pools/{pool}/authentication-tokens"))),
             ("oauth-tokens", connection.replacen("oc", "ot", 1)),
             ("oauth-clients vcs", connection),
             ("vcs-deliveries deliveries", delivery),
@@ -83,7 +92,16 @@ impl Addresses {
             ("{team-token}", api.create(&format!("teams/{team}/authentication-token"), json!({}))),
             ("{set}", set),
         ];
-        Self { workspace, project, team, run, commit: host.repository().git(&["rev-parse", "HEAD"]), _host: host, ids }
+        Self {
+            workspace,
+            project,
+            team,
+            pool,
+            run,
+            commit: host.repository().git(&["rev-parse", "HEAD"]),
+            _host: host,
+            ids,
+        }
     }
 
     pub fn fill(&self, route: &str) -> String {
@@ -103,6 +121,7 @@ impl Addresses {
             ("{phase}", "plan"),
             ("{provider}", "forge"),
             ("{lease}", "lease-0000000000000000"),
+            ("{worker}", "worker-0000000000000000"),
             ("{reader}", "user-0000000000000000"),
             ("{subject}", &self.run),
             ("{expires}", "9999999999"),

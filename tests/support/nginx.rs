@@ -1,4 +1,4 @@
-//! A real nginx that ends TLS, with the `location` block that the docs give.
+//! A real nginx that ends TLS or balances servers, with the `location` block that the docs give.
 
 use std::path::PathBuf;
 
@@ -15,15 +15,28 @@ pub fn certificate(site: &Site, directory: &str) -> (PathBuf, PathBuf) {
 
 /// Returns the process, and the certificate to trust.
 pub fn in_front_of(site: &Site, port: u16) -> (Process, PathBuf) {
+    let (authority, _) = certificate(site, "nginx");
+    (start(site, port, " ssl http2; ssl_certificate cert.pem; ssl_certificate_key key.pem", &[&site.url]), authority)
+}
+
+/// Each request goes to the next server in turn. `upstreams.log` says which answered it.
+pub fn balancing(site: &Site, port: u16, servers: &[&str]) -> Process {
+    std::fs::create_dir(site.path("nginx")).unwrap();
+    start(site, port, "", servers)
+}
+
+fn start(site: &Site, port: u16, tls: &str, servers: &[&str]) -> Process {
     let manual = manual("operations.md");
     let location = manual.split("```nginx\n").nth(1).unwrap().split("```").next().unwrap();
-    let (location, (authority, _)) = (location.replace("http://127.0.0.1:8080", &site.url), certificate(site, "nginx"));
+    let location = location.replace("http://127.0.0.1:8080", "http://terrace");
     let buffers =
         ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map(|kind| format!("{kind}_temp_path {kind};")).concat();
+    let servers: String = servers.iter().map(|url| url.replace("http://", "server ") + " max_fails=0;").collect();
     let settings = format!(
         "daemon off; master_process off; pid pid; error_log stderr; events {{}}\n\
-         http {{ access_log off; {buffers}\n\
-         server {{ listen 127.0.0.1:{port} ssl http2; ssl_certificate cert.pem; ssl_certificate_key key.pem;\n{location}\n}} }}"
+         http {{ log_format short '$upstream_addr $status $request_method $uri'; access_log upstreams.log short; {buffers}\n\
+         upstream terrace {{ {servers} }}\n\
+         server {{ listen 127.0.0.1:{port}{tls};\n{location}\n}} }}"
     );
     std::fs::write(site.path("nginx/nginx.conf"), settings).unwrap();
     let mut nginx =
@@ -32,5 +45,5 @@ pub fn in_front_of(site: &Site, port: u16) -> (Process, PathBuf) {
         assert!(nginx.is_running(), "{}", nginx.output());
         std::net::TcpStream::connect(("127.0.0.1", port)).is_ok()
     });
-    (nginx, authority)
+    nginx
 }

@@ -13,7 +13,7 @@ use super::{free_port, program};
 const NOBODY: u32 = 65534;
 
 pub struct Postgres {
-    server: Option<Process>,
+    pub server: Option<Process>,
     directory: TempDir,
     port: u16,
 }

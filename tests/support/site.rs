@@ -25,6 +25,7 @@ pub struct Site {
     pub environment: Vec<(&'static str, String)>,
     /// What `terrace` is run through, if anything.
     pub launcher: Vec<String>,
+    pub program: PathBuf,
     starts: AtomicU32,
     directory: TempDir,
 }
@@ -46,6 +47,7 @@ impl Site {
             flags: flags.iter().map(|&flag| flag.to_owned()).collect(),
             environment: Vec::new(),
             launcher: Vec::new(),
+            program: env!("CARGO_BIN_EXE_terrace").into(),
             starts: AtomicU32::new(0),
             directory: tempfile::tempdir().unwrap(),
         }
@@ -67,7 +69,7 @@ impl Site {
     }
 
     pub fn terrace(&self, arguments: &[&str]) -> Command {
-        let mut words = self.launcher.iter().map(String::as_str).chain([env!("CARGO_BIN_EXE_terrace")]);
+        let mut words = self.launcher.iter().map(String::as_str).chain(self.program.to_str());
         let mut terrace = command(words.next().unwrap());
         terrace.args(words).args(arguments).current_dir(self.path(""));
         terrace
@@ -157,13 +159,30 @@ impl Site {
     }
 
     pub fn worker_command(&self, url: &str, name: &str) -> Command {
+        let mut worker = self.terrace(&["worker", "--url", url, "--worker-name", name, "--work-dir"]);
+        worker.arg(self.path(name)).env("TERRACE_TOKEN", self.worker_token());
+        worker
+    }
+
+    pub fn worker_token(&self) -> String {
         let token = self.path("worker-token");
         if !token.exists() {
             std::fs::write(&token, self.admin(&["create-worker-token"]).unwrap()).unwrap();
         }
-        let mut worker = self.terrace(&["worker", "--url", url, "--worker-name", name, "--work-dir"]);
-        worker.arg(self.path(name)).env("TERRACE_TOKEN", std::fs::read_to_string(token).unwrap());
-        worker
+        std::fs::read_to_string(token).unwrap()
+    }
+
+    /// Returns its id, and a token for its agents.
+    pub fn pool(&self, name: &str) -> (String, String) {
+        let pool = self.api.create("organizations/acme/agent-pools", json!({"name": name}));
+        let token = self.api.token_at(&format!("agent-pools/{pool}/authentication-tokens")).token;
+        (pool, token)
+    }
+
+    pub fn agent(&self, name: &str, token: &str, flags: &[&str]) -> Process {
+        let mut agent = self.spawn(self.worker_command(&self.url, name).env("TERRACE_TOKEN", token).args(flags));
+        agent.says("is taking jobs");
+        agent
     }
 
     /// The directories of unfinished jobs in a work directory.

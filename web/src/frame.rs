@@ -1,7 +1,7 @@
 //! What surrounds a page: the top bar, and in a workspace its header and tabs.
 
 use terrace_model::approval::Rule;
-use terrace_model::engine::ExecutionMode;
+use terrace_model::execution::Execution;
 use terrace_server::access::Powers;
 use terrace_server::access::actions::*;
 use terrace_server::accounts::sign_in;
@@ -30,7 +30,7 @@ pub struct Frame {
 pub struct Header {
     pub workspace: Workspace,
     pub project: Project,
-    pub mode: ExecutionMode,
+    pub mode: Execution,
     pub remote: Option<Remote>,
     /// The variables that the configuration needs and nothing gives.
     pub lacking: Vec<String>,
@@ -64,6 +64,7 @@ impl Frame {
             (true, "teams", "Teams"),
             (true, "members", "Members"),
             (self.powers.may::<CreateConnection>(), "vcs", "VCS"),
+            (self.powers.may::<CreatePool>(), "agents", "Agents"),
             (self.powers.may::<ListSshKeys>(), "ssh-keys", "SSH keys"),
             (self.powers.may::<ReadAudit>(), "audit", "Audit trail"),
             (self.powers.may::<UpdateOrganization>(), "settings", "Settings"),
@@ -149,13 +150,13 @@ impl Here {
     pub async fn frame(&self, tab: &'static str, title: &str) -> Reply<(Frame, Header)> {
         let (permit, workspace) = (&self.permit, self.permit.workspace());
         let project = projects::of_workspace(self.app(), permit).await?;
-        let mode = workspace.mode_in(&project, permit.organization());
+        let mode = workspace.execution_in(&project, permit.organization());
         let header = Header {
             project,
             mode,
             remote: repositories::of(self.app(), permit, std::slice::from_ref(workspace)).await?.into_values().next(),
             lacking: match permit.also() {
-                Ok(permit) if mode == ExecutionMode::Remote => effective::lacking(self.app(), &permit).await?,
+                Ok(permit) if !mode.is_local() => effective::lacking(self.app(), &permit).await?,
                 _ => Vec::new(),
             },
             workspace: workspace.clone(),
@@ -166,7 +167,7 @@ impl Here {
             powers: permit.powers(),
             may_lock: permit.may::<LockWorkspace>(),
             may_force_unlock: permit.may::<ForceUnlockWorkspace>(),
-            may_start_runs: permit.may::<StartRun>() && mode == ExecutionMode::Remote,
+            may_start_runs: permit.may::<StartRun>() && !mode.is_local(),
         };
         Ok((self.visitor.frame(format!("{title} · {}", workspace.name), Some(&permit.organization().name)), header))
     }

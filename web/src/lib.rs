@@ -14,6 +14,7 @@ mod live;
 mod markdown;
 mod members;
 mod organizations;
+mod pools;
 mod projects;
 mod request;
 mod runs;
@@ -48,6 +49,7 @@ pub fn routes(config: &mut ServiceConfig) {
         .configure(teams::routes)
         .configure(access::routes)
         .configure(projects::routes)
+        .configure(pools::routes)
         .configure(ssh_keys::routes)
         .configure(workspaces::routes)
         .configure(variables::routes)

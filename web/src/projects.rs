@@ -4,11 +4,12 @@ use actix_web::web::{Path, Query, ServiceConfig};
 use actix_web::{get, post};
 use askama::Template;
 use serde::Deserialize;
-use terrace_model::engine::ExecutionMode;
+use terrace_model::execution::Execution;
 use terrace_model::id::ProjectId;
 use terrace_model::tags::Tag;
 use terrace_server::access::Territory;
 use terrace_server::access::actions::*;
+use terrace_server::pools::{self, Pool};
 use terrace_server::projects::{self, Changes, Filter, Order, Project};
 use terrace_server::tags::{Edit, Tags};
 
@@ -28,7 +29,7 @@ struct Fields {
     description: String,
     tags: String,
     #[serde(deserialize_with = "or_none")]
-    mode: Option<ExecutionMode>,
+    mode: Option<Execution>,
 }
 
 impl Fields {
@@ -36,7 +37,7 @@ impl Fields {
         Ok(Changes {
             name: Some(self.name.clone()),
             description: Some(self.description.clone()),
-            execution_mode: Some(self.mode),
+            execution: Some(self.mode),
             approvals: None,
             tags: vec![Edit::Replace(Tag::list(&self.tags)?)],
         })
@@ -51,6 +52,7 @@ struct ListPage {
     tags: Tags,
     powers: Territory,
     pager: Pager,
+    pools: Vec<Pool>,
     form: Fields,
     problem: Problem,
 }
@@ -76,6 +78,7 @@ struct EditPage {
     frame: Frame,
     id: ProjectId,
     may_delete: bool,
+    pools: Vec<Pool>,
     form: Fields,
     problem: Problem,
 }
@@ -93,6 +96,7 @@ async fn render_list(member: &Member, paging: &Paging, form: Fields, problem: Pr
             powers: member.permit.powers_in_projects(member.app()).await?,
             pager: Pager::new(&page, &[]),
             projects: page.items,
+            pools: pools::all(member.app(), &member.permit).await?,
             form,
             problem,
         },
@@ -109,13 +113,10 @@ async fn render_edit(member: &Member, id: ProjectId, typed: Option<Fields>, prob
         member.frame("projects", &project.name),
         member.permit.organization().default_project_id != id && permit.may::<DeleteProject>(),
     );
-    let form = typed.unwrap_or(Fields {
-        name: project.name,
-        description: project.description,
-        tags,
-        mode: project.execution_mode,
-    });
-    Ok(html(problem.status(), &EditPage { frame, id, may_delete, form, problem }))
+    let form =
+        typed.unwrap_or(Fields { name: project.name, description: project.description, tags, mode: project.execution });
+    let pools = pools::all(member.app(), &permit).await?;
+    Ok(html(problem.status(), &EditPage { frame, id, may_delete, pools, form, problem }))
 }
 
 #[get("/app/{organization}/projects")]

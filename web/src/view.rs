@@ -4,7 +4,6 @@ use chrono::{DateTime, Utc};
 use serde::Deserialize;
 use serde_json::Value;
 use terrace_model::approval::{self, Rule};
-use terrace_model::engine::ExecutionMode;
 use terrace_model::forge::PullState;
 pub use terrace_model::git::short;
 use terrace_model::lifecycle::{PhaseStatus, Status};
@@ -130,13 +129,6 @@ pub fn state_changes(counts: &Counts) -> String {
 
 pub fn version_name(version: &StateVersion) -> String {
     version.number.map_or(format!("Serial {}", version.serial), |number| format!("Version {number}"))
-}
-
-pub fn mode(mode: &ExecutionMode) -> &'static str {
-    match mode {
-        ExecutionMode::Remote => "On Terrace's workers",
-        ExecutionMode::Local => "On people's own machines",
-    }
 }
 
 pub fn reach(standing: &Standing) -> &'static str {

@@ -13,7 +13,7 @@ use reqwest::{Certificate, Client, Method, RequestBuilder, Response, StatusCode}
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sha2::{Digest, Sha256};
-use terrace_model::id::LeaseId;
+use terrace_model::id::{LeaseId, WorkerId};
 use terrace_model::secret::Secret;
 use terrace_model::wire::{self, Artifact, Claim, Directive, Job, JobKind, Report, Start, Welcome};
 use tokio::io::AsyncWriteExt;
@@ -28,7 +28,9 @@ const UPLOAD_TIME: Duration = Duration::from_secs(1800);
 pub enum Error {
     #[error("The server has taken this job back.")]
     LeaseLost,
-    #[error("The server does not accept this worker's token. Make one with `terrace admin create-worker-token`.")]
+    #[error(
+        "The server does not accept this worker's token. Make one on its agent pool's page, or with `terrace admin create-worker-token`."
+    )]
     Unauthorized,
     #[error("{0}")]
     Refused(String),
@@ -92,6 +94,12 @@ impl Server {
         Ok(())
     }
 
+    /// Only a courtesy: a worker that says nothing is missed within a minute.
+    pub async fn take_leave(&self, id: WorkerId) {
+        let request = self.request(&self.calls, Method::DELETE, format_args!("workers/{id}"));
+        drop(send(request.timeout(Duration::from_secs(2))).await);
+    }
+
     pub fn lease(&self, id: LeaseId) -> Lease {
         Lease { server: self.clone(), id }
     }
@@ -100,6 +108,7 @@ impl Server {
         client
             .request(method, format!("{}{}/{path}", self.base_url(), wire::BASE_PATH))
             .bearer_auth(self.token.expose())
+            .header(wire::REVISION_HEADER, wire::REVISION)
     }
 }
 

@@ -26,7 +26,10 @@ pub struct Config {
     pub work_dir: PathBuf,
     pub name: String,
     /// How many plans and applies run at once.
-    pub slots: usize,
+    pub slots: u16,
+    pub checkout_slots: u16,
+    /// Stop after this long without a job.
+    pub max_idle: Option<std::time::Duration>,
     /// Take one job, then stop.
     pub once: bool,
     pub engine_dir: Option<PathBuf>,

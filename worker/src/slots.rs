@@ -6,14 +6,15 @@ use std::time::Duration;
 use terrace_model::id::LeaseId;
 use terrace_model::secret::Secret;
 use terrace_model::wire::{Claim, Job, JobKind, Report};
+use tokio::sync::{Semaphore, watch};
 use tokio::task::JoinSet;
+use tracing::{Instrument, Span, field};
 
 use crate::client::{self, Lease};
 use crate::heartbeat::Heartbeat;
 use crate::job_dir::JobDir;
 use crate::{Worker, blocking, checkout, run};
 
-const CHECKOUT_SLOTS: usize = 2;
 /// How long interrupted engines get to save before the worker leaves them to their supervisors.
 const SAVING_TIME: Duration = Duration::from_secs(120);
 
@@ -27,42 +28,90 @@ pub async fn run(mut worker: Worker) -> anyhow::Result<()> {
     for lease in worker.work_dir.unfinished()? {
         tasks.spawn(resume(worker.clone(), lease));
     }
-    let (runs, checkouts) = (vec![JobKind::Apply, JobKind::Plan], vec![JobKind::Checkout]);
-    let slots = match worker.config.once {
-        true => vec![[runs, checkouts].concat()],
-        false => [vec![runs; worker.config.slots], vec![checkouts; CHECKOUT_SLOTS]].concat(),
+    let (config, busy) = (&worker.config, watch::Sender::new(0));
+    let mut sorts =
+        vec![(vec![JobKind::Apply, JobKind::Plan], config.slots), (vec![JobKind::Checkout], config.checkout_slots)];
+    sorts.retain(|&(_, slots)| slots > 0);
+    if config.once {
+        sorts = vec![(sorts.into_iter().flat_map(|(kinds, _)| kinds).collect(), 1)];
+    }
+    let claim = Claim {
+        worker: worker.work_dir.id,
+        name: config.name.clone(),
+        version: env!("CARGO_PKG_VERSION").to_owned(),
+        life: std::process::id() ^ std::time::UNIX_EPOCH.elapsed()?.subsec_nanos(),
+        sandboxed: worker.sandbox.is_on(),
+        run_slots: config.slots,
+        checkout_slots: config.checkout_slots,
+        kinds: Vec::new(),
     };
-    for kinds in slots {
-        tasks.spawn(take_jobs(worker.clone(), kinds));
+    for (kinds, slots) in sorts {
+        tasks.spawn(take_jobs(worker.clone(), Claim { kinds, ..claim.clone() }, slots, busy.clone()));
     }
     let out_of_time = async {
-        worker.drain.overdue.cancelled().await;
+        tokio::select! {
+            () = worker.drain.overdue.cancelled() => {}
+            () = stop_when_idle(&worker, busy.subscribe()) => worker.drain.overdue.cancelled().await,
+        }
         tokio::time::sleep(SAVING_TIME).await;
     };
-    tokio::select! {
+    let outcome = tokio::select! {
         outcomes = tasks.join_all() => outcomes.into_iter().collect(),
-        () = out_of_time => anyhow::bail!("Some jobs are unfinished. Start this worker again to deliver them."),
-    }
+        () = out_of_time => Err(anyhow::anyhow!("Some jobs are unfinished. Start this worker again to deliver them.")),
+    };
+    worker.server.take_leave(worker.work_dir.id).await;
+    outcome
 }
 
-async fn take_jobs(worker: Arc<Worker>, kinds: Vec<JobKind>) -> anyhow::Result<()> {
-    let (name, sandboxed) = (worker.config.name.clone(), worker.sandbox.is_on());
-    let claim = Claim { worker: worker.work_dir.id, name, sandboxed, kinds };
-    loop {
-        let lease = worker.server.lease(LeaseId::generate());
-        let Some(claimed) = worker.drain.begun.run_until_cancelled(lease.claim(&claim)).await else {
-            // The server may have granted the claim just as it was dropped.
-            drop(tokio::time::timeout(Duration::from_secs(1), lease.finish(&Report::Abandoned)).await);
-            return Ok(());
-        };
-        let Some(kind) = claimed? else { continue };
-        if let Err(error) = perform(&worker, &lease).await {
-            tracing::error!("A {kind} job was left unfinished: {error:#}");
+async fn stop_when_idle(worker: &Worker, mut busy: watch::Receiver<usize>) {
+    let Some(longest) = worker.config.max_idle else { return };
+    while *busy.borrow_and_update() > 0 || tokio::time::timeout(longest, busy.changed()).await.is_ok() {
+        drop(busy.wait_for(|&jobs| jobs == 0).await);
+    }
+    tracing::info!("No job has come within --max-idle. Stopping.");
+    worker.drain.begun.cancel();
+}
+
+/// Holds one claim for as long as any of its slots is free, so that the server's load does not grow with the slots.
+async fn take_jobs(worker: Arc<Worker>, claim: Claim, slots: u16, busy: watch::Sender<usize>) -> anyhow::Result<()> {
+    let free = Arc::new(Semaphore::new(slots.into()));
+    let taking = async {
+        while let Some(slot) = worker.drain.begun.run_until_cancelled(free.clone().acquire_owned()).await {
+            let Some((lease, kind)) = next_job(&worker, &claim).await? else { break };
+            let span = tracing::info_span!("job", %kind, run_id = field::Empty);
+            let (doer, busy) = (worker.clone(), busy.clone());
+            busy.send_modify(|jobs| *jobs += 1);
+            let doing = async move {
+                if let Err(error) = perform(&doer, &lease).await {
+                    tracing::error!("A {kind} job was left unfinished: {error:#}");
+                }
+                busy.send_modify(|jobs| *jobs -= 1);
+                drop(slot);
+            };
+            tokio::spawn(doing.instrument(span));
+            if worker.config.once {
+                break;
+            }
         }
-        if worker.config.once {
-            return Ok(());
+        Ok(())
+    };
+    let outcome = taking.await;
+    drop(free.acquire_many(slots.into()).await);
+    outcome
+}
+
+/// `None` once the worker is stopping.
+async fn next_job(worker: &Worker, claim: &Claim) -> anyhow::Result<Option<(Lease, JobKind)>> {
+    // The same id each time, in case a server that was stopping granted the claim and did not say so.
+    let lease = worker.server.lease(LeaseId::generate());
+    while let Some(claimed) = worker.drain.begun.run_until_cancelled(lease.claim(claim)).await {
+        if let Some(kind) = claimed? {
+            return Ok(Some((lease, kind)));
         }
     }
+    // The server may have granted the claim just as it was dropped.
+    drop(tokio::time::timeout(Duration::from_secs(1), lease.finish(&Report::Abandoned)).await);
+    Ok(None)
 }
 
 async fn perform(worker: &Arc<Worker>, lease: &Lease) -> anyhow::Result<()> {
@@ -72,7 +121,10 @@ async fn perform(worker: &Arc<Worker>, lease: &Lease) -> anyhow::Result<()> {
     drop(dir.create());
     let report = match lease.start(&engine_token).await {
         Ok(Job::Checkout(job)) => checkout::perform(worker, lease, *job).await,
-        Ok(Job::Run(job)) => run::perform(worker, lease, &heartbeat, &dir, *job, engine_token).await?,
+        Ok(Job::Run(job)) => {
+            Span::current().record("run_id", field::display(job.run));
+            run::perform(worker, lease, &heartbeat, &dir, *job, engine_token).await?
+        }
         Err(client::Error::LeaseLost) => Report::Abandoned,
         Err(error) => return Err(error.into()),
     };

@@ -73,6 +73,15 @@ actions! {
     UpdateSshKey: SshKey, ManageSshKeys, "ssh_key.update";
     DeleteSshKey: SshKey, ManageSshKeys, "ssh_key.delete";
 
+    CreatePool: Organization, ManageAgentPools, "agent_pool.create";
+    ReadPool: Pool, Browse, "agent_pool.read";
+    UpdatePool: Pool, ManageAgentPools, "agent_pool.update";
+    DeletePool: Pool, ManageAgentPools, "agent_pool.delete";
+    InspectPool: Pool, ManageAgentPools, "agent_pool.inspect";
+    CreatePoolToken: Pool, ManageAgentPools, "agent_pool.token";
+    ReadAgent: Agent, ManageAgentPools, "agent.read";
+    DeleteAgent: Agent, ManageAgentPools, "agent.delete";
+
     CreateConnection: Organization, ManageVcs, "vcs_connection.create";
     ReadConnection: Connection, Browse, "vcs_connection.read";
     UpdateConnection: Connection, ManageVcs, "vcs_connection.update";

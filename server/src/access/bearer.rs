@@ -41,7 +41,7 @@ impl FromRequest for Bearer {
 
 async fn authenticate(app: &App, token: &Secret, request: &HttpRequest) -> Result<Actor> {
     if let Some((row, user)) = token::with_holder(app, TokenKind::Api, token).await? {
-        app.throttles.request(token.digest())?;
+        app.throttles.request(token.digest()).await?;
         token::note_use(app, &row).await;
         let (token, sponsor, address) = (Some(row.id), row.creator_id, app.address_of(request));
         return Ok(Actor::User(Person { token, sponsor, address, ..user.into() }));

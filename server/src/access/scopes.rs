@@ -56,6 +56,7 @@ pub struct InMembership {
 pub enum WithHolder {
     Account(InAccount),
     Team(Box<InTeam>),
+    Pool(Box<Organization>),
 }
 
 impl Scope for InAccount {
@@ -78,11 +79,18 @@ impl Scope for WithHolder {
         match self {
             Self::Account(account) => account.standing(app, actor).await,
             Self::Team(team) => team.standing(app, actor).await,
+            Self::Pool(organization) => Ok(organization.standing(app, actor).await?.map(|(grants, clearance)| {
+                (Grants::default().and(grants.has(Grant::ManageAgentPools), &[Grant::ManageTokens]), clearance)
+            })),
         }
     }
 
     fn organization(&self) -> Option<&Organization> {
-        if let Self::Team(team) = self { team.organization() } else { None }
+        match self {
+            Self::Account(_) => None,
+            Self::Team(team) => team.organization(),
+            Self::Pool(organization) => Some(organization),
+        }
     }
 }
 

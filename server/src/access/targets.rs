@@ -7,8 +7,8 @@ use super::scopes::{InAccount, InMembership, InProject, InTeam, InWorkspace, Sco
 use crate::organizations::{self, Organization};
 use crate::platform::db::Require;
 use crate::{
-    App, Error, Result, accounts, configurations, members, projects, runs, ssh_keys, states, tags, teams, variables,
-    vcs, workspaces,
+    App, Error, Result, accounts, configurations, members, pools, projects, runs, ssh_keys, states, tags, teams,
+    variables, vcs, workers, workspaces,
 };
 
 pub trait Target: Kind {
@@ -37,8 +37,11 @@ impl Target for kind::Token {
     type Scope = WithHolder;
 
     async fn locate(app: &App, id: Id<Self>) -> Result<WithHolder> {
-        let holder = accounts::token::Entity::find_by_id(id).require(app.db.reader()).await?.user_id;
-        let holder = accounts::entity::Entity::find_by_id(holder.ok_or(Error::NotFound)?);
+        let token = accounts::token::Entity::find_by_id(id).require(app.db.reader()).await?;
+        if let Some(pool) = token.pool_id {
+            return Ok(WithHolder::Pool(Box::new(kind::Pool::locate(app, pool).await?)));
+        }
+        let holder = accounts::entity::Entity::find_by_id(token.user_id.ok_or(Error::NotFound)?);
         let holder = holder.require(app.db.reader()).await?;
         Ok(match holder.team_id {
             Some(team) => WithHolder::Team(Box::new(kind::Team::locate(app, team).await?)),
@@ -132,6 +135,15 @@ impl Target for kind::RunEvent {
     }
 }
 
+impl Target for kind::Agent {
+    type Scope = Organization;
+
+    async fn locate(app: &App, id: Id<Self>) -> Result<Organization> {
+        let worker = workers::presence::entity::Entity::find_by_id(id.worker()).require(app.db.reader()).await?;
+        kind::Pool::locate(app, worker.pool_id.ok_or(Error::NotFound)?).await
+    }
+}
+
 macro_rules! children {
     ($($child:ident in $parent:ident: $($table:ident)::+, $column:ident;)*) => {
         $(impl Target for kind::$child {
@@ -146,6 +158,7 @@ macro_rules! children {
 }
 
 children! {
+    Pool in Organization: pools::entity, OrganizationId;
     SshKey in Organization: ssh_keys::entity, OrganizationId;
     Connection in Organization: vcs::connections::entity, OrganizationId;
     Delivery in Connection: vcs::deliveries::entity, ConnectionId;

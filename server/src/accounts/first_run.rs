@@ -2,29 +2,28 @@
 
 use std::net::IpAddr;
 
-use sea_orm::{ColumnTrait, ConnectionTrait, EntityTrait, QueryFilter};
+use sea_orm::{ColumnTrait, ConnectionTrait, DeleteMany, EntityTrait, QueryFilter};
 use terrace_model::id::UserId;
 use terrace_model::secret::Secret;
 
 use super::token::{self, Token, TokenKind};
 use super::{Entity, NewUser, sign_in};
 use crate::access::Actor;
-use crate::platform::db::Tx;
 use crate::{App, Error, Result};
 
 pub async fn is_needed(app: &App) -> Result<bool> {
     Ok(Entity::find().one(app.db.reader()).await?.is_none())
 }
 
-/// A token for the link, if there is no user yet. It replaces any earlier one.
-pub async fn issue(app: &App) -> Result<Option<Secret>> {
+/// A token for the link, if there is no user yet. It replaces any earlier one of the same server, and no other's.
+pub async fn issue(app: &App, server: &str) -> Result<Option<Secret>> {
     if !is_needed(app).await? {
         return Ok(None);
     }
     let (token, secret) = Token::generate(TokenKind::FirstRun, None);
     let tx = app.db.begin().await?;
-    withdraw(&tx).await?;
-    tx.insert(&token).await?;
+    links().filter(token::Column::Description.eq(server)).exec(tx.db()).await?;
+    tx.insert(&Token { description: Some(server.to_owned()), ..token }).await?;
     tx.commit().await?;
     Ok(Some(secret))
 }
@@ -40,7 +39,7 @@ pub async fn complete(app: &App, token: &Secret, admin: NewUser, from: Option<Ip
     let tx = app.db.begin().await?;
     check_in(tx.db(), token).await?;
     // Of two people with the link, only one deletes its row.
-    if withdraw(&tx).await? == 0 {
+    if links().exec(tx.db()).await?.rows_affected == 0 {
         return Err(used_up());
     }
     super::insert(&tx, &Actor::System, &user, true).await?;
@@ -54,9 +53,8 @@ async fn check_in(db: &impl ConnectionTrait, token: &Secret) -> Result<()> {
     if valid && Entity::find().one(db).await?.is_none() { Ok(()) } else { Err(used_up()) }
 }
 
-async fn withdraw(tx: &Tx) -> Result<u64> {
-    let links = token::Entity::delete_many().filter(token::Column::Kind.eq(TokenKind::FirstRun));
-    Ok(links.exec(tx.db()).await?.rows_affected)
+fn links() -> DeleteMany<token::Entity> {
+    token::Entity::delete_many().filter(token::Column::Kind.eq(TokenKind::FirstRun))
 }
 
 fn used_up() -> Error {

@@ -61,7 +61,7 @@ pub async fn update(app: &App, permit: Permit<UpdateAccount>, changes: Changes) 
 pub async fn change_password(app: &App, permit: Permit<UpdateAccount>, current: Secret, new: Secret) -> Result<()> {
     policy::read(app).await?.require_passwords()?;
     let user = Entity::find_by_id(permit.target()).require(app.db.reader()).await?;
-    app.throttles.sign_in(user.name.to_lowercase())?;
+    app.throttles.sign_in(user.name.to_lowercase()).await?;
     let is_in_browser = permit.actor().person().is_some_and(|person| person.token.is_none());
     let is_first = user.password_hash.is_empty() && is_in_browser;
     if !is_first && !password::verify(current, Some(user.password_hash)).await? {

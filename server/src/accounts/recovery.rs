@@ -46,7 +46,7 @@ pub async fn issue(app: &App, permit: Permit<ManageUser>, link: Link) -> Result<
 /// Its answer is the same whether or not there is such an account. Only a verified address gets the link.
 pub async fn ask_for_reset(app: &App, login: &str, from: Option<IpAddr>) -> Result<()> {
     policy::read(app).await?.require_passwords()?;
-    app.throttles.stranger(from)?;
+    app.throttles.stranger(from).await?;
     let Some(user) = super::by_login(app, &names::line("username", login, 254)?).await? else { return Ok(()) };
     let is_reachable = app.sends_mail() && !user.suspended && emails::is_verified(app.db.reader(), &user).await?;
     if !is_reachable || app.throttles.letter(&user.email).is_err() {

@@ -21,10 +21,10 @@ pub const LIFETIME: Duration = Duration::from_secs(14 * 24 * 3600);
 /// `login` is a username or an email address.
 pub async fn with_password(app: &App, login: &str, password: Secret, from: Option<IpAddr>) -> Result<Secret> {
     policy::read(app).await?.require_passwords()?;
-    app.throttles.stranger(from)?;
+    app.throttles.stranger(from).await?;
     let login = terrace_model::names::line("username", login, 254)?;
     let user = super::by_login(app, &login).await?;
-    app.throttles.sign_in(user.as_ref().map_or(&login, |user| &user.name).to_lowercase())?;
+    app.throttles.sign_in(user.as_ref().map_or(&login, |user| &user.name).to_lowercase()).await?;
     let matches = password::verify(password, user.as_ref().map(|user| user.password_hash.clone())).await?;
     let wrong = Error::invalid("password", "The username or the password is wrong.");
     let Some(user) = user else { return Err(wrong) };

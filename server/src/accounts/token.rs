@@ -26,7 +26,7 @@ text_enum! {
 
 mod entity {
     use sea_orm::entity::prelude::*;
-    use terrace_model::id::{TokenId, UserId};
+    use terrace_model::id::{PoolId, TokenId, UserId};
 
     #[derive(Debug, Clone, DeriveEntityModel)]
     #[sea_orm(table_name = "tokens")]
@@ -36,6 +36,8 @@ mod entity {
         pub kind: super::TokenKind,
         pub digest: String,
         pub user_id: Option<UserId>,
+        /// For a worker's token: the pool whose jobs it reaches, in place of the shared ones.
+        pub pool_id: Option<PoolId>,
         /// The person who made it, or who made the token that made it.
         pub creator_id: Option<UserId>,
         /// A team's or an organization's sole token has none.
@@ -68,6 +70,7 @@ impl Token {
                 kind,
                 digest,
                 user_id,
+                pool_id: None,
                 creator_id: user_id,
                 description,
                 created_at,
@@ -112,14 +115,22 @@ pub async fn list(app: &App, permit: &Permit<ReadAccount>, page: PageRequest) ->
 }
 
 pub async fn read(app: &App, permit: &Permit<ReadToken>) -> Result<Token> {
-    Entity::find_by_id(permit.target()).filter(Column::Kind.eq(TokenKind::Api)).require(app.db.reader()).await
+    Entity::find_by_id(permit.target())
+        .filter(Column::Kind.is_in([TokenKind::Api, TokenKind::Worker]))
+        .require(app.db.reader())
+        .await
 }
 
 pub async fn revoke(app: &App, permit: Permit<RevokeToken>) -> Result<()> {
     let tx = app.db.begin().await?;
     let token = tx.lock(Entity::find_by_id(permit.target())).await?;
     Entity::delete_by_id(token.id).exec(tx.db()).await?;
-    audit::record(&tx, &permit, json!({"holder": token.user_id, "description": token.description})).await?;
+    audit::record(
+        &tx,
+        &permit,
+        json!({"holder": token.user_id, "pool": token.pool_id, "description": token.description}),
+    )
+    .await?;
     tx.commit().await
 }
 

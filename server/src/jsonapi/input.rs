@@ -102,6 +102,11 @@ impl<A> Input<A> {
         self.relationship::<Member>(name)?.and_then(|member| member.id).map(|id| id_in(name, &id)).transpose()
     }
 
+    /// Whether the relationship is given, even as null.
+    pub fn relates(&self, name: &str) -> bool {
+        self.relationships.get(name).is_some()
+    }
+
     /// The type of a relationship that can have several.
     pub fn related_type(&self, name: &str) -> Option<&str> {
         self.relationships[name]["data"]["type"].as_str()

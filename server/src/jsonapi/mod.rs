@@ -50,6 +50,7 @@ impl ResponseError for Error {
                 error["title"] = "invalid attribute".into();
                 error["source"] = json!({"pointer": format!("/data/attributes/{}", invalid.field)});
             }
+            Self::Invalid(_) => error["title"] = "unprocessable entity".into(),
             Self::Throttled(wait) => {
                 response.insert_header(("X-RateLimit-Reset", format!("{:.3}", wait.as_secs_f64())));
                 response.insert_header((RETRY_AFTER, wait.as_secs() + 1));

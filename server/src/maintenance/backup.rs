@@ -24,7 +24,7 @@ const KEEP_OBJECTS_FOR: Duration = Duration::from_secs(300);
 const BYTES_AN_ENTRY: usize = 1 << 20;
 
 pub async fn backup(storage: &Storage, path: &Path) -> anyhow::Result<Totals> {
-    storage.require_existing()?;
+    storage.require_existing().await?;
     let _in_use = storage.share()?;
     let (db, _, blobs) = storage.open().await?;
     if path.exists() {

@@ -14,9 +14,9 @@ use terrace_model::lifecycle::{Event, Status};
 use terrace_model::wire::JobKind;
 
 use super::format::{self, Manifest, Record, Totals};
-use crate::platform::db::{Tx, migration_names};
+use crate::platform::db::{Require, Tx, migration_names};
 use crate::platform::keys::Keys;
-use crate::platform::{Settings, Storage};
+use crate::platform::{Settings, Storage, installation};
 use crate::runs::queue::Queue;
 use crate::{App, Error, Result, audit, configurations, jobs, runs, workspaces};
 
@@ -40,6 +40,7 @@ pub async fn restore(storage: &Storage, settings: Settings, path: &Path) -> anyh
     }
     Migrator::up(tx.db(), None).await?;
     let ending = async {
+        app.blobs.mark(installation::Entity::find().require(tx.db()).await?.marker_id).await?;
         let (tx, ended) = end_unfinished_runs(&app, tx).await?;
         audit::record_for_site(&tx, "site.restore", serde_json::json!({"taken_at": manifest.taken_at})).await?;
         tx.commit().await.map(|()| ended)

@@ -91,6 +91,10 @@ async fn release_some(app: &App, kind: Kind, age: Duration) -> Result<bool> {
     // With the workspace locked, no run can come to need them.
     let workspace = workspaces::lock(&tx, first.keeper.parse().map_err(anyhow::Error::from)?).await?;
     let rows = old.filter(Column::Keeper.eq(&first.keeper)).limit(200).all(tx.db()).await?;
+    // Another server may have been quicker.
+    if rows.is_empty() {
+        return Ok(true);
+    }
     for row in &rows {
         Slot::new(&row.owner, &row.role).clear(&tx).await?;
     }

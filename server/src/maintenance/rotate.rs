@@ -15,11 +15,14 @@ use crate::{Error, audit};
 
 /// Returns where the old key now is. Backups that were taken with it still need it.
 pub async fn rotate_key(storage: &Storage) -> anyhow::Result<PathBuf> {
-    storage.require_existing()?;
+    storage.require_existing().await?;
     let _alone = storage.take_alone()?;
     let (path, next_path) = (storage.key_path(), storage.next_key_path());
     if !is_resealed(storage).await? {
         let (db, old, _) = storage.open().await?;
+        if db.has_other_users().await? {
+            anyhow::bail!("The database is in use by a running Terrace. Stop every server first.");
+        }
         if !next_path.exists() {
             Keys::create(&next_path).with_context(|| format!("Cannot write the new key {}", next_path.display()))?;
         }

@@ -13,6 +13,7 @@ pub trait Visitor {
 pub async fn visit_all(visitor: &mut impl Visitor) -> anyhow::Result<()> {
     visitor.visit::<installation::Entity>().await?;
     visitor.visit::<organizations::entity::Entity>().await?;
+    visitor.visit::<pools::entity::Entity>().await?;
     visitor.visit::<accounts::policy::entity::Entity>().await?;
     visitor.visit::<sso::providers::entity::Entity>().await?;
     visitor.visit::<teams::Entity>().await?;
@@ -27,6 +28,7 @@ pub async fn visit_all(visitor: &mut impl Visitor) -> anyhow::Result<()> {
     visitor.visit::<vcs::connections::entity::Entity>().await?;
     visitor.visit::<repositories::entity::Entity>().await?;
     visitor.visit::<workspaces::entity::Entity>().await?;
+    visitor.visit::<pools::scope::entity::Entity>().await?;
     visitor.visit::<workspaces::sharing::entity::Entity>().await?;
     visitor.visit::<teams::access::entity::Entity>().await?;
     visitor.visit::<tags::entity::Entity>().await?;

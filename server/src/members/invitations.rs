@@ -183,7 +183,7 @@ pub async fn accept_as_new(app: &App, secret: &Secret, signature: &str, newcomer
     let (Newcomer { name, password, from }, email) = (newcomer, open(app, secret).await?.email);
     let policy = policy::read(app).await?;
     policy.require_passwords().and_then(|()| policy.admit(&email))?;
-    app.throttles.stranger(from)?;
+    app.throttles.stranger(from).await?;
     let user = accounts::prepare(UserId::generate(), NewUser { name, email, password, site_admin: false }).await?;
     let (tx, actor) = (app.db.begin().await?, Actor::at(user.clone(), from));
     let is_verified = app.keys.verify(&mailed(secret), signature);

@@ -1,6 +1,7 @@
 use actix_web::web::{Data, Path};
 use chrono::{DateTime, Utc};
-use terrace_model::engine::{Engine, ExecutionMode};
+use terrace_model::engine::Engine;
+use terrace_model::execution::ExecutionMode;
 
 use super::Changes;
 use crate::access::actions::*;
@@ -14,7 +15,7 @@ pub fn routes(api: &mut Routes) {
     api.get("/organizations", list, "Lists your organizations").filtered(&["q"]);
     api.post("/organizations", create, "Creates an organization, with you as its owner");
     api.get("/organizations/{organization}", read, "Reads an organization").including(INCLUDES);
-    api.patch("/organizations/{organization}", update, "Changes an organization");
+    api.patch("/organizations/{organization}", update, "Changes an organization").relating(&["default-agent-pool"]);
     api.delete("/organizations/{organization}", delete, "Deletes an organization whose workspaces manage nothing");
     api.get("/organizations/{organization}/entitlement-set", entitlements, "Says which features there are");
 }
@@ -24,7 +25,9 @@ shape! {
         name: String = organization.name,
         email: String = organization.email,
         external_id: String = organization.id.to_string(),
-        default_execution_mode: ExecutionMode = organization.execution_mode,
+        default_execution_mode: ExecutionMode = organization.execution.mode(),
+        /// How many plans and applies it may have running. A site admin sets it.
+        concurrency_limit: Option<i32> = organization.concurrency_limit,
         /// For a new workspace that names none, unless a CLI creates it.
         default_engine: Engine = organization.engine,
         user_tokens_enabled: bool = organization.allows_user_tokens,
@@ -39,6 +42,7 @@ shape! {
         can_destroy: bool = powers.may::<DeleteOrganization>(),
         can_update_api_token: bool = powers.may::<ManageOrganizationToken>(),
         can_update_ssh_keys: bool = powers.may::<CreateSshKey>(),
+        can_update_agent_pools: bool = powers.may::<CreatePool>(),
         can_create_project: bool = powers.may::<CreateProject>(),
         can_create_workspace: bool = powers.may::<CreateWorkspace>(),
         can_create_team: bool = powers.may::<CreateTeam>(),
@@ -49,6 +53,7 @@ shape! {
     EntitlementSet is "entitlement-sets" from () {
         /// If this were false, the CLIs would run locally without saying so.
         operations: bool = true,
+        agents: bool = true,
         teams: bool = true,
         sso: bool = true,
         audit_logging: bool = true,
@@ -60,6 +65,7 @@ shape! {
 pub fn present(organization: &super::Organization, powers: Powers) -> Resource<Organization> {
     Resource::new(&organization.name, Organization::of(organization, powers))
         .with("default-project", "projects", organization.default_project_id)
+        .maybe_with("default-agent-pool", "agent-pools", organization.execution.pool())
         .with("entitlement-set", "entitlement-sets", organization.id)
         .addressable()
 }
@@ -103,8 +109,9 @@ async fn update(
     body: Body<Changes>,
 ) -> Result<Document<Organization>> {
     let permit = actor.permit_organization(&app, &name).await?;
-    let powers = permit.powers();
-    Ok(present(&super::update(&app, permit, body.read(&app).await?.attributes).await?, powers).document())
+    let (powers, input) = (permit.powers(), body.read(&app).await?);
+    let changes = Changes { default_pool: input.related("default-agent-pool")?, ..input.attributes };
+    Ok(present(&super::update(&app, permit, changes).await?, powers).document())
 }
 
 async fn delete(app: Data<App>, Bearer(actor): Bearer, name: Path<String>) -> Result<NoContent> {

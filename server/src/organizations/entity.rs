@@ -1,5 +1,6 @@
 use sea_orm::entity::prelude::*;
-use terrace_model::engine::{Engine, ExecutionMode};
+use terrace_model::engine::Engine;
+use terrace_model::execution::Execution;
 use terrace_model::id::{OrganizationId, ProjectId, TeamId};
 
 #[derive(Debug, Clone, DeriveEntityModel)]
@@ -12,7 +13,9 @@ pub struct Model {
     pub default_project_id: ProjectId,
     pub owners_team_id: TeamId,
     /// For the projects and workspaces that name none.
-    pub execution_mode: ExecutionMode,
+    pub execution: Execution,
+    /// How many plans and applies it may have running. Only a site admin sets it.
+    pub concurrency_limit: Option<i32>,
     /// For new workspaces that name none.
     pub engine: Engine,
     /// Whether people's own API tokens work here.

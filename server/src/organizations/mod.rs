@@ -10,8 +10,9 @@ use schemars::JsonSchema;
 use sea_orm::{ColumnTrait, Condition, EntityTrait, QueryFilter, QueryOrder, QuerySelect, QueryTrait};
 use serde::Deserialize;
 use serde_json::{Value, json};
-use terrace_model::engine::{Engine, ExecutionMode};
-use terrace_model::id::{OrganizationId, ProjectId, TeamId};
+use terrace_model::engine::Engine;
+use terrace_model::execution::ExecutionMode;
+use terrace_model::id::{OrganizationId, PoolId, ProjectId, TeamId};
 use terrace_model::names;
 
 use self::entity::{Column, Entity};
@@ -19,9 +20,10 @@ use crate::access::actions::{AdministerSite, CreateOrganization, ReadAccount, Up
 use crate::access::{Actor, Permit};
 use crate::platform::db::{Tx, containing, lower, now};
 use crate::platform::paging::{Page, PageRequest};
+use crate::pools::scope::{self, Chooser};
 use crate::projects::Project;
 use crate::teams::{Team, roster};
-use crate::{App, Error, Result, accounts, audit, members, runs};
+use crate::{App, Error, Result, accounts, audit, members, runs, workspaces};
 
 /// These follow `/app/` in the address of a page.
 const RESERVED_NAMES: &[&str] = &["admin", "organizations", "pulls", "runs", "settings"];
@@ -34,6 +36,9 @@ pub struct Changes {
     pub name: Option<String>,
     pub email: Option<String>,
     pub default_execution_mode: Option<ExecutionMode>,
+    /// A relationship in the API.
+    #[serde(skip)]
+    pub default_pool: Option<PoolId>,
     pub default_engine: Option<Engine>,
     pub user_tokens_enabled: Option<bool>,
     pub allow_force_delete_workspaces: Option<bool>,
@@ -41,10 +46,12 @@ pub struct Changes {
 
 impl Changes {
     fn apply(self, old: Organization) -> Result<Organization> {
+        let execution = old.execution.changed(self.default_execution_mode, self.default_pool);
+        let execution = execution.map_err(|mismatch| mismatch.about("default-agent-pool", "Default agent pool"))?;
         let organization = Organization {
             name: names::slug("name", self.name.as_ref().unwrap_or(&old.name))?,
             email: names::email(self.email.as_ref().unwrap_or(&old.email))?,
-            execution_mode: self.default_execution_mode.unwrap_or(old.execution_mode),
+            execution: execution.unwrap_or(old.execution),
             engine: self.default_engine.unwrap_or(old.engine),
             allows_user_tokens: self.user_tokens_enabled.unwrap_or(old.allows_user_tokens),
             allows_force_delete: self.allow_force_delete_workspaces.unwrap_or(old.allows_force_delete),
@@ -76,21 +83,23 @@ pub async fn may_create(app: &App, permit: &Permit<CreateOrganization>) -> Resul
 pub(crate) async fn insert(tx: &Tx, actor: &Actor, changes: Changes) -> Result<Organization> {
     let (id, default_project_id, owners_team_id) =
         (OrganizationId::generate(), ProjectId::generate(), TeamId::generate());
-    let (name, email, execution_mode, engine) = Default::default();
+    let (name, email, execution, engine) = Default::default();
     let blank = Organization {
         id,
         name,
         email,
         default_project_id,
         owners_team_id,
-        execution_mode,
+        execution,
         engine,
+        concurrency_limit: None,
         allows_user_tokens: true,
         allows_force_delete: false,
         created_at: now(),
     };
     let organization = changes.apply(blank)?;
     tx.insert(&organization).await.map_err(|error| error.if_taken("name", taken(&organization)))?;
+    scope::check(tx, id, Chooser::Organization, organization.execution).await?;
     tx.insert(&Project { id: default_project_id, name: "Default Project".to_owned(), ..Project::blank(id) }).await?;
     tx.insert(&Team::owners(&organization)).await?;
     audit::record_event(tx, actor, Some(id), "organization.create", id, settings(&organization)).await?;
@@ -105,6 +114,10 @@ pub async fn update(app: &App, permit: Permit<UpdateOrganization>, changes: Chan
         runs::refuse_rename(&tx, runs::entity::Column::OrganizationId.eq(before.id)).await?;
     }
     tx.save(&organization).await.map_err(|error| error.if_taken("name", taken(&organization)))?;
+    if organization.execution != before.execution {
+        workspaces::redirect_heirs(app, &tx, workspaces::entity::Column::OrganizationId.eq(before.id)).await?;
+        scope::check(&tx, before.id, Chooser::Organization, organization.execution).await?;
+    }
     audit::record(&tx, &permit, audit::change(settings(&before), settings(&organization))).await?;
     tx.notify(crate::platform::bus::Topic::Access);
     tx.commit().await?;
@@ -160,7 +173,6 @@ fn taken(organization: &Organization) -> String {
 }
 
 fn settings(organization: &Organization) -> Value {
-    let Organization { name, email, execution_mode, engine, allows_user_tokens, allows_force_delete, .. } =
-        organization;
-    json!({"name": name, "email": email, "execution_mode": execution_mode, "engine": engine, "user_tokens": allows_user_tokens, "force_delete": allows_force_delete})
+    let Organization { name, email, execution, engine, allows_user_tokens, allows_force_delete, .. } = organization;
+    json!({"name": name, "email": email, "execution": execution, "engine": engine, "user_tokens": allows_user_tokens, "force_delete": allows_force_delete})
 }

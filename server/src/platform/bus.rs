@@ -1,13 +1,15 @@
 //! Says "look again". Everyone who waits also looks on a timer, so a lost message only delays.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
 use terrace_model::id::{OrganizationId, RunId, WorkspaceId};
-use tokio::sync::watch;
+use tokio::sync::{Notify, watch};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Topic {
     Jobs,
     Outbox,
@@ -23,7 +25,15 @@ pub enum Topic {
 }
 
 #[derive(Clone, Default)]
-pub struct Bus(Arc<Mutex<HashMap<Topic, watch::Sender<()>>>>);
+pub struct Bus(Arc<Shared>);
+
+#[derive(Default)]
+struct Shared {
+    channels: Mutex<HashMap<Topic, watch::Sender<()>>>,
+    /// What the other servers have yet to be told. `None` while there is no way to tell them.
+    outgoing: Mutex<Option<HashSet<Topic>>>,
+    has_outgoing: Notify,
+}
 
 impl Bus {
     /// Subscribe before looking, so that nothing falls between the look and the wait.
@@ -33,13 +43,40 @@ impl Bus {
     }
 
     pub fn publish(&self, topic: Topic) {
+        self.wake(topic);
+        if let Some(outgoing) = &mut *self.outgoing() {
+            outgoing.insert(topic);
+            self.0.has_outgoing.notify_one();
+        }
+    }
+
+    /// In this process alone.
+    pub(super) fn wake(&self, topic: Topic) {
         if let Some(channel) = self.channels().get(&topic) {
             channel.send_replace(());
         }
     }
 
+    pub(super) fn wake_all(&self) {
+        self.channels().values().for_each(|channel| channel.send_replace(()));
+    }
+
+    pub(super) fn collect_outgoing(&self, is_on: bool) {
+        *self.outgoing() = is_on.then(HashSet::new);
+    }
+
+    /// Waits for something to be published, and takes all that has been.
+    pub(super) async fn take_outgoing(&self) -> HashSet<Topic> {
+        self.0.has_outgoing.notified().await;
+        self.outgoing().as_mut().map(std::mem::take).unwrap_or_default()
+    }
+
     fn channels(&self) -> MutexGuard<'_, HashMap<Topic, watch::Sender<()>>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.channels.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn outgoing(&self) -> MutexGuard<'_, Option<HashSet<Topic>>> {
+        self.0.outgoing.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

@@ -4,12 +4,14 @@ use std::collections::HashSet;
 use std::fs::OpenOptions;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::PathBuf;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{LazyLock, Mutex, PoisonError};
 use std::time::Duration;
 
 use anyhow::{Context, bail};
 use chrono::{DateTime, SubsecRound, Utc};
 use sea_orm::sea_query::{Expr, ExprTrait, Func, LikeExpr, LockType, OnConflict};
+use sea_orm::sqlx::ConnectOptions as _;
+use sea_orm::sqlx::postgres::PgConnectOptions;
 use sea_orm::sqlx::sqlite::{SqliteJournalMode, SqliteSynchronous};
 use sea_orm::*;
 use terrace_migrations::{Migrator, MigratorTrait};
@@ -21,6 +23,10 @@ use crate::{Error, Result};
 
 /// In one request. A statement can have only so many parameters.
 const MOST_IDS: usize = 5000;
+const PATIENCE: Duration = Duration::from_secs(10);
+
+/// What PostgreSQL calls this process's connections.
+static OWN_NAME: LazyLock<String> = LazyLock::new(|| format!("terrace {:08x}", rand::random::<u32>()));
 
 /// Completes an entity. Queries name their joins themselves.
 #[macro_export]
@@ -63,16 +69,34 @@ impl Db {
         Ok(Self { readers: connect(4, true).await?, writer, bus: Bus::default() })
     }
 
-    pub async fn postgres(url: &Secret) -> anyhow::Result<Self> {
+    pub async fn postgres(url: &Secret, connections: u32) -> anyhow::Result<Self> {
         // The driver's own complaint about a URL would repeat its password.
-        if !url::Url::parse(url.expose()).is_ok_and(|url| matches!(url.scheme(), "postgres" | "postgresql")) {
+        let url = url.expose().trim();
+        let is_postgres = url::Url::parse(url).is_ok_and(|url| matches!(url.scheme(), "postgres" | "postgresql"));
+        let Some(server) = url.parse::<PgConnectOptions>().ok().filter(|_| is_postgres) else {
             bail!("--database-url must look like postgres://user:password@host/database.");
-        }
-        let mut options = ConnectOptions::new(url.expose());
-        options.max_connections(16).sqlx_logging(false).acquire_timeout(Duration::from_secs(10));
+        };
+        // A pool would try again until its time is up, and then say only that.
+        let trying = async {
+            anyhow::Ok(tokio::time::timeout(PATIENCE, server.connect()).await.context("it does not answer")??)
+        };
+        let refusal = "Cannot connect to the PostgreSQL that --database-url names";
+        sqlx::Connection::close(trying.await.map_err(|cause| anyhow::anyhow!("{refusal}: {cause}"))?).await?;
+        let mut options = ConnectOptions::new(url);
+        options.max_connections(connections).sqlx_logging(false).acquire_timeout(PATIENCE);
         options.test_before_acquire_if_idle_for(Duration::from_secs(1));
-        let pool = Database::connect(options).await.context("Cannot connect to PostgreSQL")?;
+        options.map_sqlx_postgres_opts(|server| server.application_name(&OWN_NAME));
+        let pool = Database::connect(options).await.context(refusal)?;
         Ok(Self { readers: pool.clone(), writer: pool, bus: Bus::default() })
+    }
+
+    /// Whether another Terrace is connected. With SQLite, the lock on the data directory tells.
+    pub async fn has_other_users(&self) -> anyhow::Result<bool> {
+        let sql = "SELECT 1 FROM pg_stat_activity \
+            WHERE datname = current_database() AND application_name LIKE 'terrace %' AND application_name <> $1";
+        let others = Statement::from_sql_and_values(DbBackend::Postgres, sql, [OWN_NAME.as_str().into()]);
+        Ok(self.readers.get_database_backend() == DbBackend::Postgres
+            && self.readers.query_one_raw(others).await?.is_some())
     }
 
     pub fn reader(&self) -> &DatabaseConnection {
@@ -87,7 +111,7 @@ impl Db {
         };
         // In a task, because a request that is dropped halfway through BEGIN would leave its connection in it.
         let inner = tokio::spawn(async move { writer.begin_with_options(options).await }).await??;
-        Ok(Tx { inner, bus: self.bus.clone(), topics: Mutex::default() })
+        Ok(Tx { inner, bus: self.bus.clone(), topics: Mutex::default(), sequels: Mutex::default() })
     }
 
     pub async fn migrate(&self) -> anyhow::Result<()> {
@@ -109,11 +133,12 @@ pub fn migration_names() -> Vec<String> {
     Migrator::migrations().iter().map(|migration| migration.name().to_owned()).collect()
 }
 
-/// A transaction. Take row locks in this order: workspace, repository, job, pull request, errand.
+/// A transaction. Take row locks in this order: organization, project, workspace, pool, repository, job, pull request, errand.
 pub struct Tx {
     inner: DatabaseTransaction,
     bus: Bus,
     topics: Mutex<HashSet<Topic>>,
+    sequels: Mutex<Vec<Box<dyn FnOnce() + Send>>>,
 }
 
 impl Tx {
@@ -130,12 +155,25 @@ impl Tx {
         self.topics.lock().unwrap_or_else(PoisonError::into_inner).insert(topic);
     }
 
+    /// For a log line or a metric, which must not tell of a change that is then rolled back.
+    pub fn afterwards(&self, sequel: impl FnOnce() + Send + 'static) {
+        self.sequels.lock().unwrap_or_else(PoisonError::into_inner).push(Box::new(sequel));
+    }
+
     pub async fn commit(self) -> Result<()> {
-        let Self { inner, bus, topics } = self;
-        let topics = topics.into_inner().unwrap_or_else(PoisonError::into_inner);
+        let Self { inner, bus, topics, sequels } = self;
         // In a task, so that subscribers hear of the commit even if the request is dropped.
-        let commit = async move { inner.commit().await.map(|()| topics.into_iter().for_each(|t| bus.publish(t))) };
-        Ok(tokio::spawn(commit).await??)
+        let commit = async move {
+            inner.commit().await?;
+            topics
+                .into_inner()
+                .unwrap_or_else(PoisonError::into_inner)
+                .into_iter()
+                .for_each(|topic| bus.publish(topic));
+            sequels.into_inner().unwrap_or_else(PoisonError::into_inner).into_iter().for_each(|sequel| sequel());
+            Ok(())
+        };
+        tokio::spawn(tracing::Instrument::in_current_span(commit)).await?
     }
 
     /// Reads the rows and keeps other writers off them until the end of the transaction.
@@ -197,6 +235,11 @@ impl<E: EntityTrait> Require<E> for Select<E> {
     async fn require(self, db: &impl ConnectionTrait) -> Result<E::Model> {
         self.one(db).await?.ok_or(Error::NotFound)
     }
+}
+
+/// Matches `None` too, which `=` never does.
+pub fn is<V: Into<Value>>(column: impl ColumnTrait, value: Option<V>) -> Expr {
+    value.map_or_else(|| ColumnTrait::is_null(&column), |value| ColumnTrait::eq(&column, value))
 }
 
 pub fn lower(column: impl ColumnTrait) -> Expr {

@@ -9,6 +9,8 @@ pub struct Model {
     pub id: i32,
     /// Opens only with the key that everything else is sealed with.
     pub sealed_probe: Vec<u8>,
+    /// An object that only this database's blob store has.
+    pub marker_id: terrace_model::id::ObjectId,
     /// A backup is copying objects, so none may be deleted.
     pub keep_objects_until: Option<DateTimeUtc>,
 }

@@ -13,12 +13,13 @@ pub mod mail;
 pub(crate) mod outbound;
 pub(crate) mod outbox;
 pub mod paging;
+pub(crate) mod redis;
 mod storage;
 pub(crate) mod throttle;
 
 use std::fs::File;
 use std::num::NonZeroU32;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 pub use blobs::Download;
@@ -30,6 +31,10 @@ use terrace_model::outbound::OutboundRule;
 use terrace_model::secret::Secret;
 use tokio_util::sync::CancellationToken;
 use url::Url;
+
+use crate::telemetry::Metrics;
+use crate::workers::dispatch::Lobby;
+use crate::workers::presence::Presence;
 
 pub struct Settings {
     /// The address that people use. Without it, links follow the address of each request.
@@ -49,6 +54,10 @@ pub struct Settings {
     pub mailer: Option<mail::Mailer>,
     pub allow_local_repos: bool,
     pub rate_limit: Option<NonZeroU32>,
+    pub redis_url: Option<Secret>,
+    /// Admits workers, as a token from `create-worker-token` does.
+    pub worker_token: Option<Secret>,
+    pub metrics_token: Option<Secret>,
     pub limits: Limits,
     pub retention: Retention,
 }
@@ -67,6 +76,10 @@ pub struct App {
     pub(crate) db: db::Db,
     pub(crate) blobs: blobs::Blobs,
     pub(crate) keys: keys::Keys,
+    pub(crate) redis: Option<Arc<redis::Redis>>,
+    pub(crate) metrics: Metrics,
+    pub(crate) lobby: Lobby,
+    pub(crate) presence: Presence,
     pub(crate) throttles: throttle::Throttles,
     pub(crate) readings: crate::logs::Readings,
     pub settings: Settings,
@@ -82,22 +95,37 @@ impl App {
     pub async fn open(storage: &Storage, settings: Settings) -> anyhow::Result<Self> {
         let directory_lock = storage.share()?;
         let (db, keys, blobs) = storage.open().await?;
-        Ok(Self::new(db, keys, blobs, settings, directory_lock))
+        let redis = match &settings.redis_url {
+            Some(url) => Some(Arc::new(redis::Redis::open(url, keys.clone()).await?)),
+            None => None,
+        };
+        Ok(Self::new(db, keys, blobs, redis, settings, directory_lock))
     }
 
     /// For a restore, which makes the schema itself and must be alone.
     pub(crate) async fn unmigrated(storage: &Storage, keys: keys::Keys, settings: Settings) -> anyhow::Result<Self> {
         let directory_lock = storage.take_alone()?;
-        let blobs = blobs::Blobs::open(&storage.blob_dir(), keys.clone())?;
-        Ok(Self::new(storage.connect().await?, keys, blobs, settings, directory_lock))
+        let blobs = storage.writable(storage.store()?, &keys).await?;
+        Ok(Self::new(storage.connect().await?, keys, blobs, None, settings, directory_lock))
     }
 
-    fn new(db: db::Db, keys: keys::Keys, blobs: blobs::Blobs, settings: Settings, directory_lock: File) -> Self {
+    fn new(
+        db: db::Db,
+        keys: keys::Keys,
+        blobs: blobs::Blobs,
+        redis: Option<Arc<redis::Redis>>,
+        settings: Settings,
+        directory_lock: File,
+    ) -> Self {
         Self {
             db,
             blobs,
             keys,
-            throttles: throttle::Throttles::new(settings.rate_limit),
+            throttles: throttle::Throttles::new(settings.rate_limit, redis.as_ref()),
+            redis,
+            metrics: Metrics::default(),
+            lobby: Lobby::default(),
+            presence: Presence::default(),
             readings: crate::logs::readings(),
             settings,
             builtin_worker_token: Secret::token("trw_"),

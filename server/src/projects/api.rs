@@ -2,7 +2,7 @@ use actix_web::web::{Data, Path};
 use chrono::{DateTime, Utc};
 use schemars::JsonSchema;
 use serde::Deserialize;
-use terrace_model::engine::ExecutionMode;
+use terrace_model::execution::{Execution, ExecutionMode, Mismatch};
 use terrace_model::id::ProjectId;
 
 use super::{Changes, Filter};
@@ -12,7 +12,7 @@ use crate::approval_rules::{self, ApprovalRule};
 use crate::jsonapi::*;
 use crate::organizations::Organization;
 use crate::workspaces::input::{AutoDestroy, Overwrites};
-use crate::{App, Result, tags};
+use crate::{App, Result, pools, tags};
 
 const INCLUDES: &[&str] = &["effective_tag_bindings"];
 const FILTERS: &[&str] = &["q", "filter[names]", "filter[tagged][0][key]", "filter[tagged][0][value]", "sort"];
@@ -29,8 +29,8 @@ shape! {
     pub Project is "projects" from (project: &super::Project, organization: &Organization, powers: Powers) {
         name: String = project.name,
         description: String = project.description,
-        default_execution_mode: ExecutionMode = project.execution_mode.unwrap_or(organization.execution_mode),
-        setting_overwrites: ProjectOverwrites = ProjectOverwrites::of(project.execution_mode.is_some()),
+        default_execution_mode: ExecutionMode = project.execution.unwrap_or(organization.execution).mode(),
+        setting_overwrites: ProjectOverwrites = ProjectOverwrites::of(project.execution.is_some()),
         #[serde(flatten)]
         approvals: ApprovalRule = ApprovalRule::of(&project.approvals),
         created_at: DateTime<Utc> = project.created_at,
@@ -56,6 +56,7 @@ struct ProjectChanges {
     #[serde(deserialize_with = "nullable")]
     description: Option<String>,
     default_execution_mode: Option<ExecutionMode>,
+    default_agent_pool_id: Option<String>,
     setting_overwrites: Option<Overwrites>,
     required_approvals: Option<u32>,
     required_approvals_on_destroy: Option<u32>,
@@ -65,22 +66,33 @@ struct ProjectChanges {
     auto_destroy_activity_duration: Option<AutoDestroy>,
 }
 
-async fn changes(app: &App, body: Body<ProjectChanges>, current: ExecutionMode) -> Result<Changes> {
+async fn changes(app: &App, body: Body<ProjectChanges>, current: Execution) -> Result<Changes> {
     let input = body.read(app).await?;
     let (tags, given) = (tags::api::edits_in(&input)?, input.attributes);
-    let execution_mode =
-        given.setting_overwrites.unwrap_or_default().execution_mode(given.default_execution_mode, current);
+    const FIELD: &str = "default-agent-pool-id";
+    let chosen =
+        current.changed(given.default_execution_mode, pools::api::named_by(FIELD, given.default_agent_pool_id)?);
+    let chosen = chosen.map_err(|mismatch| match mismatch {
+        Mismatch::PoolMissing => mismatch.about(FIELD, "Default agent pool"),
+        Mismatch::PoolUnwanted => mismatch.about(FIELD, "Agent pool"),
+    });
+    let execution = given.setting_overwrites.unwrap_or_default().execution(chosen?, current)?;
     let approvals = approval_rules::changes(
         (given.required_approvals, given.required_approvals_on_destroy),
         given.approver_team_ids,
         given.allow_self_approval,
     )?;
-    Ok(Changes { name: given.name, description: given.description, execution_mode, approvals, tags })
+    Ok(Changes { name: given.name, description: given.description, execution, approvals, tags })
 }
 
 pub fn present<A: InOrganization>(permit: &Permit<A>, project: &super::Project, powers: Powers) -> Resource<Project> {
     Resource::new(project.id, Project::of(project, permit.organization(), powers))
         .with("organization", "organizations", &permit.organization().name)
+        .maybe_with(
+            "default-agent-pool",
+            "agent-pools",
+            project.execution.unwrap_or(permit.organization().execution).pool(),
+        )
         .addressable()
 }
 
@@ -145,7 +157,7 @@ async fn create(
 ) -> Result<Created<Project>> {
     let permit = actor.permit_organization::<Browse>(&app, &name).await?;
     let project =
-        super::create(&app, permit.also()?, changes(&app, body, permit.organization().execution_mode).await?).await?;
+        super::create(&app, permit.also()?, changes(&app, body, permit.organization().execution).await?).await?;
     Ok(present(&permit, &project, permit.powers()).created())
 }
 
@@ -161,13 +173,13 @@ async fn update(
     body: Body<ProjectChanges>,
 ) -> Result<Document<Project>> {
     let permit = actor.permit(&app, *id).await?;
-    let current = super::read(&app, &permit).await?.execution_mode.unwrap_or(permit.organization().execution_mode);
+    let current = super::read(&app, &permit).await?.execution.unwrap_or(permit.organization().execution);
     let project = match permit.also() {
         Ok(whole) => super::update(&app, whole, changes(&app, body, current).await?).await?,
         Err(refusal) => {
-            let (permit, Changes { name, description, execution_mode, approvals, tags }) =
+            let (permit, Changes { name, description, execution, approvals, tags }) =
                 (permit.also()?, changes(&app, body, current).await?);
-            let is_rule_alone = name.is_none() && description.is_none() && execution_mode.is_none() && tags.is_empty();
+            let is_rule_alone = name.is_none() && description.is_none() && execution.is_none() && tags.is_empty();
             super::set_approvals(&app, permit, approvals.filter(|_| is_rule_alone).ok_or(refusal)?).await?
         }
     };

@@ -1,5 +1,5 @@
 use sea_orm::entity::prelude::*;
-use terrace_model::engine::ExecutionMode;
+use terrace_model::execution::Execution;
 use terrace_model::id::{OrganizationId, ProjectId};
 
 #[derive(Debug, Clone, DeriveEntityModel)]
@@ -11,7 +11,7 @@ pub struct Model {
     pub name: String,
     pub description: String,
     /// For its workspaces that name none. Without it, the organization's.
-    pub execution_mode: Option<ExecutionMode>,
+    pub execution: Option<Execution>,
     /// For its workspaces that have no rule of their own.
     pub approvals: crate::platform::Json<terrace_model::approval::Rule>,
     pub created_at: DateTimeUtc,
@@ -21,13 +21,13 @@ crate::plain_entity!();
 
 impl Model {
     pub(crate) fn blank(organization_id: OrganizationId) -> Self {
-        let (name, description, execution_mode) = Default::default();
+        let (name, description, execution) = Default::default();
         Self {
             id: ProjectId::generate(),
             organization_id,
             name,
             description,
-            execution_mode,
+            execution,
             approvals: crate::platform::Json(Default::default()),
             created_at: crate::platform::db::now(),
         }

@@ -8,7 +8,7 @@ use std::collections::HashMap;
 pub use entity::Model as Project;
 use sea_orm::{ColumnTrait, EntityTrait, QueryFilter, QueryOrder, Select};
 use serde_json::{Value, json};
-use terrace_model::engine::ExecutionMode;
+use terrace_model::execution::Execution;
 use terrace_model::id::{OrganizationId, ProjectId, kind};
 use terrace_model::{approval, names};
 
@@ -18,6 +18,7 @@ use crate::access::{Action, InOrganization, Permit};
 use crate::platform::Json;
 use crate::platform::db::{Require, Tx, containing, lower, require_all};
 use crate::platform::paging::{Page, PageRequest};
+use crate::pools::scope::{self, Chooser};
 use crate::tags::{self, Holder};
 use crate::{App, Error, Result, approval_rules, audit, runs, variables, workspaces};
 
@@ -27,7 +28,7 @@ pub struct Changes {
     pub name: Option<String>,
     pub description: Option<String>,
     /// `Some(None)` follows the organization.
-    pub execution_mode: Option<Option<ExecutionMode>>,
+    pub execution: Option<Option<Execution>>,
     pub approvals: Option<approval::Changes>,
     pub tags: Vec<tags::Edit>,
 }
@@ -58,11 +59,11 @@ impl Changes {
             approvals: Json(approval_rules::changed(tx, permit, old.approvals.0.clone(), rule).await?),
             name: names::project(self.name.as_ref().unwrap_or(&old.name))?,
             description: names::paragraph("description", self.description.as_ref().unwrap_or(&old.description), 2000)?,
-            execution_mode: self.execution_mode.unwrap_or(old.execution_mode),
+            execution: self.execution.unwrap_or(old.execution),
             ..old.clone()
         };
         // Both decide what can be applied without a review.
-        let is_guarded = (&project.approvals, project.execution_mode) != (&old.approvals, old.execution_mode);
+        let is_guarded = (&project.approvals, project.execution) != (&old.approvals, old.execution);
         if is_guarded && !permit.may::<SetProjectApprovals>() {
             return Err(Error::Denied(
                 "Only an admin of its workspaces changes a project's approvals or execution mode.".to_owned(),
@@ -76,6 +77,8 @@ pub async fn create(app: &App, permit: Permit<CreateProject>, mut changes: Chang
     let tx = app.db.begin().await?;
     let project = changes.applied_to(&tx, &permit, &Project::blank(permit.target())).await?;
     tx.insert(&project).await.map_err(|error| name_taken(error, &project))?;
+    scope::check(&tx, project.organization_id, Chooser::Project(project.id), project.execution.unwrap_or_default())
+        .await?;
     audit::record(&tx, &permit, json!({"project": project.id, "after": settings(&project)})).await?;
     tags::edit(&tx, &permit, Holder::Project(project.id), changes.tags).await?;
     tx.commit().await?;
@@ -99,6 +102,11 @@ async fn change<A: Action<Target = kind::Project>>(
     let before = tx.lock(Entity::find_by_id(permit.target())).await?;
     let project = changes.applied_to(&tx, &permit, &before).await?;
     tx.save(&project).await.map_err(|error| name_taken(error, &project))?;
+    if project.execution != before.execution {
+        workspaces::redirect_heirs(app, &tx, workspaces::entity::Column::ProjectId.eq(project.id)).await?;
+        let chosen = project.execution.unwrap_or(permit.organization().execution);
+        scope::check(&tx, project.organization_id, Chooser::Project(project.id), chosen).await?;
+    }
     if settings(&before) != settings(&project) {
         audit::record(&tx, &permit, json!({"before": settings(&before), "after": settings(&project)})).await?;
     }
@@ -187,7 +195,7 @@ pub(crate) async fn require_in(
     require_all(tx, field, within(organization), Column::Id, ids).await
 }
 
-fn seen<A: InOrganization>(permit: &Permit<A>) -> Select<Entity> {
+pub(crate) fn seen<A: InOrganization>(permit: &Permit<A>) -> Select<Entity> {
     within(permit.organization().id).filter(permit.clearance().in_project_seen(Column::Id))
 }
 
@@ -200,5 +208,5 @@ fn name_taken(error: Error, project: &Project) -> Error {
 }
 
 fn settings(project: &Project) -> Value {
-    json!({"name": project.name, "description": project.description, "execution_mode": project.execution_mode, "approvals": project.approvals})
+    json!({"name": project.name, "description": project.description, "execution": project.execution, "approvals": project.approvals})
 }

@@ -52,6 +52,8 @@ pub struct Setup {
     pub state: Option<StateId>,
     /// A rollback has none.
     pub worker: Option<WorkerId>,
+    /// The worker's.
+    pub pool: Option<terrace_model::id::PoolId>,
     pub worker_name: String,
     pub sandboxed: bool,
 }

@@ -7,8 +7,8 @@ use terrace_model::lifecycle::Status;
 use terrace_model::text_enum;
 
 use super::{Column, Origin};
-use crate::configurations;
 use crate::platform::db::{containing, named, starting};
+use crate::{configurations, pools, workspaces};
 
 text_enum! {
     pub enum Operation { PlanAndApply, PlanOnly, SavePlan, RefreshOnly, Destroy, EmptyApply }
@@ -26,6 +26,8 @@ pub struct Filter {
     pub group: Option<Group>,
     pub sources: Vec<String>,
     pub operations: Vec<Operation>,
+    /// The names of the agent pools that the runs' workspaces use now.
+    pub pools: Vec<String>,
     pub user: Option<String>,
     pub commit: Option<String>,
     /// In the message, the id, the starter's name or the commit.
@@ -47,10 +49,20 @@ impl Filter {
             .add_option(self.group.map(|group| Column::Status.is_in(group.statuses())))
             .add_option((!self.sources.is_empty()).then(|| Column::Origin.is_in(origins)))
             .add_option((!self.operations.is_empty()).then_some(operations))
+            .add_option((!self.pools.is_empty()).then(|| on_pools(&self.pools)))
             .add_option(self.user.as_ref().map(|name| named(Column::StarterName, name)))
             .add_option(self.commit.as_deref().map(of_commit))
             .add_option(self.search.as_ref().map(anywhere))
     }
+}
+
+fn on_pools(names: &[String]) -> Expr {
+    let named = pools::entity::Entity::find().filter(pools::entity::Column::Name.is_in(names));
+    let named = named.select_only().column(pools::entity::Column::Id).into_query();
+    let using = workspaces::entity::Entity::find()
+        .filter(sea_orm::ExprTrait::in_subquery(workspaces::execution_of_row(), named));
+    let using = using.filter(Expr::cust("workspaces.organization_id = runs.organization_id"));
+    Column::WorkspaceId.in_subquery(using.select_only().column(workspaces::entity::Column::Id).into_query())
 }
 
 fn of_commit(start: &str) -> Expr {

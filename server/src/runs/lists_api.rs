@@ -10,6 +10,7 @@ use crate::{App, Result};
 
 const FILTERS: &[&str] = &[
     "filter[workspace_names]",
+    "filter[agent_pool_names]",
     "filter[status]",
     "filter[status_group]",
     "filter[source]",
@@ -42,6 +43,7 @@ fn filter(query: &Query) -> Result<Filter> {
         group: query.parsed("filter[status_group]")?,
         sources: query.list("filter[source]")?,
         operations: query.list("filter[operation]")?,
+        pools: query.list("filter[agent_pool_names]")?,
         user: query.parsed("search[user]")?,
         commit: query.parsed("search[commit]")?,
         search: query.parsed("search[basic]")?,

@@ -3,6 +3,7 @@
 pub(crate) mod api;
 pub mod approvals;
 pub(crate) mod approvals_api;
+mod crew;
 mod decisions;
 pub(crate) mod entity;
 mod filter;
@@ -125,7 +126,7 @@ async fn describer(app: &App, workspace: WorkspaceId, runs: &[Run]) -> Result<im
     if runs.iter().any(|run| !run.status.is_final()) {
         // Read after the runs, so that it is at least as new as they are.
         let workspace = workspaces::entity::Entity::find_by_id(workspace).require(app.db.reader()).await?;
-        obstacles = Some(Obstacles::load(app, &workspace).await?);
+        obstacles = Some(Obstacles::load(app, &workspace, runs).await?);
     }
     Ok(move |run: Run| Listed {
         configuration: configurations.iter().find(|one| one.id == run.configuration_id).cloned(),

@@ -20,7 +20,7 @@ use crate::platform::bus::Topic;
 use crate::platform::db::{Require, Tx, now};
 use crate::platform::{Json, outbox};
 use crate::workspaces::{self, Workspace};
-use crate::{App, Error, Result, approval_rules, audit};
+use crate::{App, Error, Result, approval_rules, audit, pools};
 
 const STALE: &str = "The plan is stale: the state changed after it was made. Start a new run.";
 
@@ -320,12 +320,26 @@ impl<'a> Queue<'a> {
 
     async fn enqueue(&self, run: &Run, phase: Phase) -> Result<()> {
         let placement = match (phase, run.setup.as_deref()) {
-            (Phase::Apply, Some(setup)) => {
-                setup.worker.filter(|_| !setup.sandboxed).map_or(Placement::AnySandbox, Placement::On)
+            (Phase::Apply, Some(setup)) if !setup.sandboxed && setup.worker.is_some() => {
+                // If its pool is gone, so is the agent, and the run waits and says so.
+                let pool = pools::find(self.tx.db(), setup.pool).await?.map(|pool| pool.id);
+                Placement { pool, needs_sandbox: false, worker: setup.worker }
             }
-            _ => Placement::Anywhere,
+            _ => {
+                let pool = workspaces::execution(self.tx.db(), &self.workspace).await?.pool();
+                Placement { pool, needs_sandbox: phase == Phase::Apply, worker: None }
+            }
         };
         jobs::enqueue_run(&self.tx, &self.workspace, run.id, phase, run.plan_only, placement).await
+    }
+
+    /// To the pool that the workspace has now.
+    pub async fn requeue(&self, job: Job) -> Result<()> {
+        let pool_id = match job.pinned_worker_id {
+            Some(_) => job.pool_id,
+            None => workspaces::execution(self.tx.db(), &self.workspace).await?.pool(),
+        };
+        Job { pool_id, ..job }.requeue(&self.tx).await
     }
 
     async fn wind_up(&self, run: &Run) -> Result<()> {
@@ -351,6 +365,8 @@ impl<'a> Queue<'a> {
         let details = json!({"workspace": run.workspace_id, "hashes": run.hashes});
         audit::record_event(&self.tx, actor, Some(self.workspace.organization_id), action, run.id, details).await?;
         self.tx.notify(Topic::Log(run.id));
+        let (id, workspace, status) = (run.id, run.workspace_id, run.status);
+        self.tx.afterwards(move || tracing::info!(run_id = %id, workspace_id = %workspace, "The run is {status}"));
         outbox::push(&self.tx, outbox::Event::RunChanged { run: run.id, status: run.status }).await
     }
 }

@@ -1,16 +1,18 @@
 //! What each waiting run waits for.
 
+use std::collections::{HashMap, HashSet};
 use std::fmt::{self, Display, Formatter};
 
-use sea_orm::EntityTrait;
+use sea_orm::{ColumnTrait, EntityTrait, QueryFilter};
 use terrace_model::approval;
-use terrace_model::id::RunId;
+use terrace_model::id::{PoolId, RunId};
 use terrace_model::lifecycle::Status;
+use terrace_model::wire::JobKind;
 
+use super::crew::{self, Crew};
 use super::{Entity, Run, queue};
-use crate::workers::presence::{self, Worker};
 use crate::workspaces::Workspace;
-use crate::{App, Result, accounts};
+use crate::{App, Result, accounts, jobs, repositories};
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Wait {
@@ -20,9 +22,10 @@ pub enum Wait {
     Lock { holder: String, reason: String },
     Confirmation,
     Approvals { missing: u32, is_confirmed: bool },
-    FreeWorker,
-    AnyWorker,
-    SandboxedWorker,
+    Limit(i32),
+    FreeWorker { pool: Option<String> },
+    AnyWorker { pool: Option<String> },
+    SandboxedWorker { pool: Option<String> },
     PlanningWorker { name: String },
     EngineToStop,
 }
@@ -31,11 +34,15 @@ pub enum Wait {
 pub(super) struct Obstacles {
     ahead: Option<Wait>,
     lock: Option<Wait>,
-    workers: Vec<Worker>,
+    limit: Option<Wait>,
+    /// Of each run that waits for a worker, the pool that its job is offered to.
+    offers: HashMap<RunId, Option<PoolId>>,
+    crews: HashMap<Option<PoolId>, Crew>,
+    fetchers: Option<Crew>,
 }
 
 impl Obstacles {
-    pub async fn load(app: &App, workspace: &Workspace) -> Result<Self> {
+    pub async fn load(app: &App, workspace: &Workspace, runs: &[Run]) -> Result<Self> {
         let db = app.db.reader();
         let first = match workspace.active_run_id {
             Some(id) => Entity::find_by_id(id).one(db).await?,
@@ -52,29 +59,36 @@ impl Obstacles {
             }
             None => None,
         };
-        Ok(Self { ahead, lock, workers: presence::online(app).await? })
+        let (mut limit, mut offers, mut crews, mut fetchers) = (None, HashMap::new(), HashMap::new(), None);
+        if runs.iter().any(|run| matches!(run.status, Status::PlanQueued | Status::ApplyQueued)) {
+            let queued = jobs::live_in(workspace.id).filter(jobs::Column::LeaseId.is_null()).all(db).await?;
+            offers.extend(queued.iter().filter_map(|job| Some((job.run_id?, job.pool_id))));
+            for &pool in HashSet::<_>::from_iter(offers.values()) {
+                crews.insert(pool, Crew::load(db, pool, JobKind::Plan).await?);
+            }
+            limit = crew::limit_reached(db, workspace.organization_id).await?;
+        }
+        if let Some(id) = workspace.repository_id.filter(|_| runs.iter().any(|run| run.status == Status::Fetching)) {
+            let pool = repositories::pool_of(db, &repositories::find(db, id).await?).await?;
+            fetchers = Some(Crew::load(db, pool, JobKind::Checkout).await?);
+        }
+        Ok(Self { ahead, lock, limit, offers, crews, fetchers })
     }
 
     pub fn wait(&self, run: &Run) -> Option<Wait> {
-        let online = |suits: &dyn Fn(&Worker) -> bool| self.workers.iter().any(suits);
         match (run.status, run.setup.as_deref()) {
-            (Status::PlanQueued, _) if run.is_rollback() => None,
-            (Status::Fetching | Status::PlanQueued, _) if self.workers.is_empty() => Some(Wait::AnyWorker),
-            (Status::Fetching, _) => Some(Wait::Checkout),
+            (Status::Fetching, _) => self.fetchers.as_ref().and_then(Crew::absence).or(Some(Wait::Checkout)),
             (status, _) if run.lacks_approvals() => {
                 Some(Wait::Approvals { missing: run.review.missing, is_confirmed: status == Status::Confirmed })
             }
             (Status::Pending | Status::Confirmed, _) => self.lock.clone().or_else(|| self.ahead.clone()),
             (Status::Planned | Status::PlannedAndSaved, _) => Some(Wait::Confirmation),
-            (Status::ApplyQueued, Some(setup))
-                if !setup.sandboxed && !online(&|worker| Some(worker.id) == setup.worker) =>
-            {
-                Some(Wait::PlanningWorker { name: setup.worker_name.clone() })
+            (Status::PlanQueued | Status::ApplyQueued, setup) => {
+                let crew = self.crews.get(self.offers.get(&run.id)?)?;
+                let plan = setup.filter(|_| run.status == Status::ApplyQueued);
+                let absence = plan.map_or_else(|| crew.absence(), |plan| crew.absence_after(plan));
+                absence.or_else(|| self.limit.clone()).or_else(|| Some(crew.all_busy()))
             }
-            (Status::ApplyQueued, Some(setup)) if setup.sandboxed && !online(&|worker| worker.sandboxed) => {
-                Some(Wait::SandboxedWorker)
-            }
-            (Status::PlanQueued | Status::ApplyQueued, _) => Some(Wait::FreeWorker),
             (Status::Planning | Status::Applying, _) => run.cancel_requested_at.map(|_| Wait::EngineToStop),
             _ => None,
         }
@@ -105,11 +119,17 @@ impl Display for Wait {
             Self::Approvals { missing, .. } => {
                 write!(f, "{}, and for someone to confirm the plan.", approval::in_words(*missing))
             }
-            Self::FreeWorker => write!(f, "a free worker."),
-            Self::AnyWorker => write!(f, "a worker. None is connected."),
-            Self::SandboxedWorker => write!(f, "a worker with a sandbox. None is connected."),
+            Self::Limit(limit) => write!(f, "another run to finish: the organization may run {limit} at once."),
+            Self::FreeWorker { pool: None } => write!(f, "a free worker."),
+            Self::FreeWorker { pool: Some(pool) } => write!(f, "a free agent of the pool {pool}."),
+            Self::AnyWorker { pool } => write!(f, "{}. None is connected.", a_worker(pool)),
+            Self::SandboxedWorker { pool } => write!(f, "{} with a sandbox. None is connected.", a_worker(pool)),
             Self::PlanningWorker { name } => write!(f, "{name}, which planned without a sandbox and is not connected."),
             Self::EngineToStop => write!(f, "the engine to stop and save."),
         }
     }
+}
+
+fn a_worker(pool: &Option<String>) -> String {
+    pool.as_ref().map_or("a worker".to_owned(), |pool| format!("an agent of the pool {pool}"))
 }

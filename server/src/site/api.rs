@@ -21,6 +21,7 @@ pub fn routes(api: &mut Routes) {
         );
     }
     api.get("/admin/organizations", list_organizations, "Lists every organization").filtered(&["q"]);
+    api.patch("/admin/organizations/{organization}", limit_organization, "Limits how much it runs at once");
     api.post("/admin/organizations/{organization}/actions/become-owner", become_owner, "Makes you one of its owners");
     api.get("/admin/workers", workers, "Lists the hundred workers that were seen last");
     api.get("/admin/jobs", jobs, "Lists the jobs that run or wait");
@@ -44,10 +45,12 @@ shape! {
         notification_email: String = summary.organization.email,
         owner_emails: Vec<String> = summary.owners,
         workspace_count: i64 = summary.workspaces,
+        concurrency_limit: Option<i32> = summary.organization.concurrency_limit,
     }
 
     Worker is "workers" from (worker: &work::Worker) {
         name: String = worker.name,
+        version: String = worker.version,
         sandboxed: bool = worker.sandboxed,
         online: bool = worker.is_online(),
         last_seen_at: DateTime<Utc> = worker.seen_at,
@@ -94,6 +97,28 @@ async fn list_organizations(
     Ok(List::page(page.map(|one| Resource::new(&one.organization.name, AdminOrganization::of(&one)))))
 }
 
+#[derive(Default, serde::Deserialize, schemars::JsonSchema)]
+#[serde(default, rename_all = "kebab-case")]
+struct AdminOrganizationChanges {
+    /// How many plans and applies it may have running. Null is no limit.
+    #[serde(deserialize_with = "nullable")]
+    concurrency_limit: Option<Option<i64>>,
+}
+
+async fn limit_organization(
+    app: Data<App>,
+    Bearer(actor): Bearer,
+    name: Path<String>,
+    body: Body<AdminOrganizationChanges>,
+) -> Result<Document<AdminOrganization>> {
+    let permit = actor.permit_site(&app).await?;
+    if let Some(limit) = body.read(&app).await?.attributes.concurrency_limit {
+        organizations::limit(&app, &permit, &name, limit).await?;
+    }
+    let summary = organizations::read(&app, &permit, &name).await?;
+    Ok(Resource::new(&summary.organization.name, AdminOrganization::of(&summary)).document())
+}
+
 async fn become_owner(app: Data<App>, Bearer(actor): Bearer, name: Path<String>) -> Result<NoContent> {
     organizations::become_owner(&app, actor.permit_site(&app).await?, &name).await.map(|()| Empty)
 }
@@ -109,7 +134,13 @@ async fn workers(app: Data<App>, Bearer(actor): Bearer) -> Result<List<Worker>> 
 
 async fn jobs(app: Data<App>, Bearer(actor): Bearer, page: Paging) -> Result<List<Job>> {
     let page = work::queue(&app, &actor.permit_site(&app).await?, page.0).await?;
-    Ok(List::page(page.map(|job| Resource::new(job.id, Job::of(&job)).maybe_with("run", "runs", job.run))))
+    Ok(List::page(page.map(|job| {
+        Resource::new(job.id, Job::of(&job)).maybe_with("run", "runs", job.run).maybe_with(
+            "agent-pool",
+            "agent-pools",
+            job.pool,
+        )
+    })))
 }
 
 async fn tokens(app: Data<App>, Bearer(actor): Bearer) -> Result<List<AuthenticationToken>> {

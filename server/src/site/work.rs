@@ -28,12 +28,13 @@ pub struct Job {
     pub workspace: Option<String>,
     pub run: Option<RunId>,
     pub worker: Option<String>,
+    pub pool: Option<terrace_model::id::PoolId>,
     pub started_at: Option<chrono::DateTime<chrono::Utc>>,
 }
 
-/// The hundred that were seen last.
+/// The hundred shared ones that were seen last.
 pub async fn workers(app: &App, _: &Permit<AdministerSite>) -> Result<Vec<Worker>> {
-    let newest = presence::entity::Entity::find().order_by_desc(presence::entity::Column::SeenAt);
+    let newest = presence::in_pool(None).order_by_desc(presence::entity::Column::SeenAt);
     Ok(newest.limit(100).all(app.db.reader()).await?)
 }
 
@@ -64,6 +65,7 @@ pub async fn queue(app: &App, _: &Permit<AdministerSite>, page: PageRequest) -> 
         workspace: places.iter().find(|one| Some(one.id) == job.workspace_id).map(|one| one.name.clone()),
         worker: workers.iter().find(|one| Some(one.id) == job.worker_id).map(|one| one.name.clone()),
         id: job.id,
+        pool: job.pool_id,
         kind: job.kind,
         run: job.run_id,
         started_at: job.started_at,
@@ -71,7 +73,7 @@ pub async fn queue(app: &App, _: &Permit<AdministerSite>, page: PageRequest) -> 
 }
 
 fn worker_tokens() -> Select<token::Entity> {
-    token::Entity::find().filter(token::Column::Kind.eq(TokenKind::Worker))
+    token::Entity::find().filter(token::Column::Kind.eq(TokenKind::Worker)).filter(token::Column::PoolId.is_null())
 }
 
 pub async fn tokens(app: &App, _: &Permit<AdministerSite>) -> Result<Vec<Token>> {

@@ -78,7 +78,7 @@ type OAuth<Set = EndpointNotSet> = Client<
 
 /// Returns the provider's address, and the cookie that [`finish`] needs.
 pub async fn begin(app: &App, provider: &str, departure: Departure<'_>) -> Result<(String, Secret)> {
-    app.throttles.stranger(departure.from)?;
+    app.throttles.stranger(departure.from).await?;
     let provider = providers::named(app, provider).await?;
     let (challenge, verifier) = PkceCodeChallenge::new_random_sha256();
     let trip = Trip {
@@ -109,7 +109,7 @@ pub struct Traveller {
 
 /// Returns a sign-in cookie, and the page to go on to.
 pub async fn finish(app: &App, provider: &str, answer: &Answer, who: Traveller) -> Result<(Secret, String)> {
-    app.throttles.stranger(who.from)?;
+    app.throttles.stranger(who.from).await?;
     let provider = providers::named(app, provider).await?;
     let trip = BASE64_URL_SAFE_NO_PAD
         .decode(who.cookie.expose())

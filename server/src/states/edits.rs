@@ -98,8 +98,16 @@ pub(crate) async fn plan_rollback(app: &App, id: RunId) -> Result<()> {
         let mut run = queue.run(id).await?;
         let (engine_version, working_directory, worker, worker_name) = Default::default();
         let (engine, state, sandboxed) = (queue.workspace.engine, base, true);
-        run.setup =
-            Some(Json(Setup { engine, engine_version, working_directory, state, worker, worker_name, sandboxed }));
+        run.setup = Some(Json(Setup {
+            engine,
+            engine_version,
+            working_directory,
+            state,
+            worker,
+            pool: None,
+            worker_name,
+            sandboxed,
+        }));
         queue.step(&mut run, Event::StartPlan).await?;
         match &proposal {
             Ok(proposal) => {

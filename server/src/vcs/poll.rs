@@ -2,8 +2,10 @@
 
 use std::time::Duration;
 
-use sea_orm::{ColumnTrait, EntityTrait, QueryFilter, QueryOrder, QuerySelect};
+use sea_orm::sea_query::Expr;
+use sea_orm::{ColumnTrait, Condition, EntityTrait, QueryFilter, QueryOrder, QuerySelect};
 use terrace_model::forge::PullState;
+use terrace_model::id::RepositoryId;
 
 use super::errands::{self, Kind};
 use super::{decisions, deliveries, outlines, pulls};
@@ -28,10 +30,10 @@ pub async fn request_due(app: &App) -> Result<()> {
 }
 
 async fn poll(app: &App, tx: &Tx, repository: Repository) -> Result<()> {
-    let (id, checkouts) = (repository.id, jobs::Entity::find().filter(jobs::Column::RepositoryId.eq(repository.id)));
+    let id = repository.id;
     let is_followed = repositories::followers(id).one(tx.db()).await?.is_some();
     let has_stale_hook = !is_followed && repository.hook_id.is_some();
-    if !is_followed && !has_stale_hook && checkouts.one(tx.db()).await?.is_none() && !outlines::any_of(tx, id).await? {
+    if !is_followed && !has_stale_hook && !has_wanted_checkout(tx, id).await? && !outlines::any_of(tx, id).await? {
         return repositories::remove(tx, vec![id]).await;
     }
     // The API has a rate limit and git has none to speak of, so the API is asked less, and least while webhooks come.
@@ -51,6 +53,14 @@ async fn poll(app: &App, tx: &Tx, repository: Repository) -> Result<()> {
         errands::request(tx, id, Kind::Survey, 0).await?;
     }
     Ok(())
+}
+
+/// One that nobody has and nobody awaits may be for a pool that has no agents, and would wait for ever.
+async fn has_wanted_checkout(tx: &Tx, repository: RepositoryId) -> Result<bool> {
+    let is_awaited = Expr::cust("EXISTS (SELECT 1 FROM configurations WHERE checkout_job_id = jobs.id)");
+    let is_wanted = Condition::any().add(jobs::Column::LeaseId.is_not_null()).add(is_awaited);
+    let own = jobs::Entity::find().filter(jobs::Column::RepositoryId.eq(repository));
+    Ok(own.filter(is_wanted).one(tx.db()).await?.is_some())
 }
 
 pub async fn forget_old(app: &App) -> Result<()> {

@@ -19,7 +19,7 @@ pub async fn from_remote(app: Data<App>, id: Path<String>, body: Body) -> Result
     let id: WebhookId = id.parse().map_err(|_| Error::NotFound)?;
     let hooked = || Entity::find().filter(Column::WebhookId.eq(id));
     hooked().require(app.db.reader()).await?;
-    app.throttles.request(id.to_string())?;
+    app.throttles.request(id.to_string()).await?;
     body.stream(app.settings.limits.webhook())?.try_for_each(async |_| Ok(())).await?;
 
     let tx = app.db.begin().await?;

@@ -1,11 +1,11 @@
 //! The files and the log that pass between a worker and the server. A lease reaches only its own job's.
 
 use sea_orm::EntityTrait;
-use terrace_model::id::{LeaseId, RunId};
+use terrace_model::id::RunId;
 use terrace_model::lifecycle::Phase;
 use terrace_model::wire::Artifact;
 
-use super::Leased;
+use super::{Held, Leased};
 use crate::jsonapi::Body;
 use crate::logs::Log;
 use crate::platform::Download;
@@ -16,8 +16,8 @@ use crate::states::proposal::Proposal;
 use crate::vcs::checkouts;
 use crate::{App, Error, Result, configurations, jobs, runs, states};
 
-pub async fn download(app: &App, lease: LeaseId, name: Artifact) -> Result<Download> {
-    let (_, run, phase) = super::find(app, lease).await?.run().ok_or(Error::NotFound)?;
+pub(super) async fn download(app: &App, Held { job, .. }: Held, name: Artifact) -> Result<Download> {
+    let (_, run, phase) = job.run().ok_or(Error::NotFound)?;
     let run = runs::entity::Entity::find_by_id(run).require(app.db.reader()).await?;
     let slot = match (phase, name) {
         (Phase::Plan, Artifact::Configuration) => configurations::entity::archive(run.configuration_id),
@@ -33,8 +33,8 @@ pub async fn download(app: &App, lease: LeaseId, name: Artifact) -> Result<Downl
     app.blobs.download(&slot.require(app.db.reader()).await?).await
 }
 
-pub async fn upload(app: &App, lease: LeaseId, name: Artifact, body: Body) -> Result<()> {
-    let (job, limits) = (super::find(app, lease).await?, &app.settings.limits);
+pub(super) async fn upload(app: &App, Held { job, .. }: Held, name: Artifact, body: Body) -> Result<()> {
+    let limits = &app.settings.limits;
     let (workspace, run, phase) = job.run().ok_or(Error::NotFound)?;
     let limit = match (phase, name) {
         (Phase::Plan, Artifact::Tree) => limits.archive(),
@@ -83,8 +83,8 @@ async fn propose(app: &App, job: &jobs::Job, run: RunId, state: &Blob) -> Result
     proposal.unless_refused(app, keeping.await).await
 }
 
-pub async fn upload_archive(app: &App, lease: LeaseId, tip: usize, body: Body) -> Result<()> {
-    super::find(app, lease).await?.repository_id.ok_or(Error::NotFound)?;
+pub(super) async fn upload_archive(app: &App, Held { lease, job }: Held, tip: usize, body: Body) -> Result<()> {
+    job.repository_id.ok_or(Error::NotFound)?;
     let blob = app.blobs.store(body.stream(app.settings.limits.archive())?).await?;
     let keeping = async {
         let tx = app.db.begin().await?;
@@ -95,7 +95,7 @@ pub async fn upload_archive(app: &App, lease: LeaseId, tip: usize, body: Body) -
     app.blobs.unless_refused(&blob, keeping.await).await
 }
 
-pub async fn write_log(app: &App, lease: LeaseId, offset: u64, bytes: &[u8]) -> Result<()> {
+pub(super) async fn write_log(app: &App, Held { lease, .. }: Held, offset: u64, bytes: &[u8]) -> Result<()> {
     let tx = app.db.begin().await?;
     let (_, run, phase) = jobs::lock_leased(&tx, lease).await?.run().ok_or(Error::NotFound)?;
     Log::new(run, phase).write_at(app, &tx, offset, bytes).await?;

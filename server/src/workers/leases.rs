@@ -4,11 +4,10 @@ use std::time::Duration;
 
 use sea_orm::sea_query::Expr;
 use sea_orm::{ColumnTrait, EntityTrait, QueryFilter};
-use terrace_model::id::LeaseId;
 use terrace_model::wire::Directive;
 use tokio::time::Instant;
 
-use super::{Leased, report};
+use super::{Held, Leased, report};
 use crate::jobs::{Column, Entity, Job};
 use crate::platform::bus::Topic;
 use crate::platform::db::{Require, now};
@@ -20,8 +19,9 @@ const LONGEST_HOLD: Duration = Duration::from_secs(20);
 const LATE_DELIVERY: Duration = Duration::from_secs(30 * 24 * 3600);
 
 /// Extends the lease, then holds the request until there is a new directive or it is time to renew again.
-pub(super) async fn renew(app: &App, lease: LeaseId, seen: Directive) -> Result<Directive> {
-    let (job, length) = (super::find(app, lease).await?, app.settings.lease);
+pub(super) async fn renew(app: &App, Held { lease, job }: Held, seen: Directive) -> Result<Directive> {
+    let length = app.settings.lease;
+    app.presence.hear(job.worker_id);
     if job.lease_expires_at.is_some_and(|expiry| expiry < now() + length * 7 / 8) {
         let tx = app.db.begin().await?;
         let extend = Entity::update_many().col_expr(Column::LeaseExpiresAt, Expr::value(now() + length));
@@ -29,7 +29,12 @@ pub(super) async fn renew(app: &App, lease: LeaseId, seen: Directive) -> Result<
         tx.commit().await?;
     }
     let deadline = Instant::now() + (length / 4).min(LONGEST_HOLD);
-    let mut changes = app.db.bus.subscribe(job.workspace_id.map_or(Topic::Jobs, Topic::Workspace));
+    let Some(workspace) = job.workspace_id else {
+        // A checkout is never told anything.
+        app.closing.run_until_cancelled(tokio::time::sleep_until(deadline)).await;
+        return Ok(Directive::Continue);
+    };
+    let mut changes = app.db.bus.subscribe(Topic::Workspace(workspace));
     loop {
         let directive = directive(app, &super::find(app, lease).await?).await?;
         let remaining = deadline.saturating_duration_since(Instant::now());
@@ -61,30 +66,39 @@ pub async fn expire(app: &App) -> Result<()> {
             break;
         }
         match give_up(app, &job).await {
-            Ok(()) | Err(Error::LeaseLost) => {}
+            Ok(true) => {
+                app.metrics.lease_lost(job.kind);
+                let [run_id, worker] = [job.run_id.map(|id| id.to_string()), job.worker_id.map(|id| id.to_string())];
+                tracing::warn!(run_id, worker, "the lease of a {} job expired", job.kind);
+            }
+            Ok(false) | Err(Error::LeaseLost) => {}
             Err(error) => return Err(error),
         }
     }
     Ok(())
 }
 
-async fn give_up(app: &App, job: &Job) -> Result<()> {
-    tracing::warn!(run = ?job.run_id, worker = ?job.worker_id, "the lease of a {} job expired", job.kind);
+/// Says whether it did: the lease may have been renewed, or another server may have been quicker.
+async fn give_up(app: &App, job: &Job) -> Result<bool> {
     if let (None, Some(lease)) = (job.run(), job.lease_id) {
-        return report::lose_checkout(app, job, lease).await;
+        return report::lose_checkout(app, job, lease).await.map(|()| true);
     }
     let mut leased = Leased::lock(app, job).await?;
-    if leased.job.lease_expires_at.is_some_and(|expiry| expiry < now()) {
+    let has_expired = leased.job.lease_expires_at.is_some_and(|expiry| expiry < now());
+    if has_expired {
         leased.lose().await?;
     }
-    leased.queue.commit().await.map(drop)
+    leased.queue.commit().await.map(|_| has_expired)
 }
 
 pub async fn forget_long_lost(app: &App) -> Result<()> {
     let old =
         Entity::find().filter(Column::LeaseExpiresAt.is_null()).filter(Column::StartedAt.lt(now() - LATE_DELIVERY));
     for job in old.all(app.db.reader()).await? {
-        let Leased { queue, job, run, .. } = Leased::lock(app, &job).await?;
+        let Leased { queue, job, run, .. } = match Leased::lock(app, &job).await {
+            Err(Error::LeaseLost) => continue,
+            locked => locked?,
+        };
         job.remove(&queue.tx).await?;
         outbox::push(&queue.tx, outbox::Event::RunSettled { run: run.id }).await?;
         queue.commit().await?;

@@ -1,8 +1,10 @@
 //! The server's side of the worker protocol. A worker holds a job by a lease that it keeps renewing.
 
+mod admission;
 pub mod api;
-mod claim;
+pub mod dispatch;
 mod files;
+pub mod lanes;
 pub mod leases;
 pub mod presence;
 mod report;
@@ -26,6 +28,12 @@ struct Leased<'a> {
 
 async fn find(app: &App, lease: LeaseId) -> Result<Job> {
     jobs::leased(lease).one(app.db.reader()).await?.ok_or(Error::LeaseLost)
+}
+
+/// A job whose lease a worker has shown, with a token of the job's own pool.
+struct Held {
+    lease: LeaseId,
+    job: Job,
 }
 
 impl<'a> Leased<'a> {

@@ -6,7 +6,7 @@ use terrace_model::lifecycle::{Event, Phase};
 use terrace_model::plan::Counts;
 use terrace_model::wire::{Artifact, Hashes, Report};
 
-use super::Leased;
+use super::{Held, Leased};
 use crate::access::Actor;
 use crate::jobs::{self, EngineLock, Job};
 use crate::logs::Log;
@@ -15,22 +15,34 @@ use crate::platform::{Json, blobs, outbox};
 use crate::runs::entity::artifact;
 use crate::runs::timeline;
 use crate::vcs::checkouts;
-use crate::{App, Error, Result, configurations};
+use crate::{App, Error, Result, configurations, repositories};
 
-pub async fn finish(app: &App, lease: LeaseId, report: Report) -> Result<()> {
-    let job = super::find(app, lease).await?;
+pub(super) async fn finish(app: &App, Held { lease, job }: Held, report: Report) -> Result<()> {
+    let outcome = match report {
+        Report::CheckedOut(_) | Report::Planned { .. } | Report::Applied { .. } => "finished",
+        Report::Failed { .. } | Report::Unsaved { .. } => "failed",
+        Report::Abandoned => "abandoned",
+    };
+    conclude(app, &job, lease, report).await?;
+    if let Some(started_at) = job.started_at {
+        app.metrics.job_finished(job.kind, outcome, started_at);
+    }
+    Ok(())
+}
+
+async fn conclude(app: &App, job: &Job, lease: LeaseId, report: Report) -> Result<()> {
     match (job.run(), report) {
         (Some(_), report) => {
-            let mut leased = Leased::lock(app, &job).await?;
+            let mut leased = Leased::lock(app, job).await?;
             leased.accept(report).await?;
             leased.queue.commit().await.map(drop)
         }
-        (None, report) if checkouts::deserves_another_try(app, &job, lease, &report).await? => {
-            lose_checkout(app, &job, lease).await
+        (None, report) if checkouts::deserves_another_try(app, job, lease, &report).await? => {
+            lose_checkout(app, job, lease).await
         }
-        (None, Report::CheckedOut(answer)) => checkouts::conclude(app, &job, lease, Ok(&answer)).await,
-        (None, Report::Failed { message, .. }) => checkouts::conclude(app, &job, lease, Err(&message)).await,
-        (None, _) => lose_checkout(app, &job, lease).await,
+        (None, Report::CheckedOut(answer)) => checkouts::conclude(app, job, lease, Ok(&answer)).await,
+        (None, Report::Failed { message, .. }) => checkouts::conclude(app, job, lease, Err(&message)).await,
+        (None, _) => lose_checkout(app, job, lease).await,
     }
 }
 
@@ -40,7 +52,9 @@ pub(super) async fn lose_checkout(app: &App, job: &Job, lease: LeaseId) -> Resul
     }
     let tx = app.db.begin().await?;
     let job = jobs::lock_leased(&tx, lease).await?;
-    Job { losses: job.losses + i32::from(job.started_at.is_some()), ..job }.requeue(&tx).await?;
+    let repository = repositories::find(tx.db(), job.repository_id.ok_or(Error::NotFound)?).await?;
+    let pool_id = repositories::pool_of(tx.db(), &repository).await?;
+    Job { losses: job.losses + i32::from(job.started_at.is_some()), pool_id, ..job }.requeue(&tx).await?;
     blobs::release(&tx, lease).await?;
     tx.commit().await
 }
@@ -172,7 +186,7 @@ impl Leased<'_> {
     pub(super) async fn lose(&mut self) -> Result<()> {
         let Self { queue, job, run, phase } = self;
         match (job.started_at, *phase) {
-            (None, _) => job.clone().requeue(&queue.tx).await,
+            (None, _) => queue.requeue(job.clone()).await,
             (Some(_), Phase::Apply) => {
                 // The row stays, so that the engine can still save and a restarted worker can still deliver.
                 queue.tx.save(&Job { lease_expires_at: None, ..job.clone() }).await?;
@@ -201,7 +215,7 @@ impl Leased<'_> {
             }
             (Some(_), Phase::Plan) => {
                 let note = "The worker was lost. The plan starts again.";
-                Job { losses: job.losses + 1, ..job.clone() }.requeue(&queue.tx).await?;
+                queue.requeue(Job { losses: job.losses + 1, ..job.clone() }).await?;
                 Log::new(run.id, Phase::Plan).say(queue.app, &queue.tx, &format!("\n{note}\n")).await?;
                 queue.transition(run, Event::RetryPlan, &Actor::System, Some(note.to_owned())).await
             }

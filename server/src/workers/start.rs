@@ -2,13 +2,12 @@
 
 use anyhow::Context;
 use sea_orm::EntityTrait;
-use terrace_model::id::LeaseId;
 use terrace_model::lifecycle::{Event, Phase};
 use terrace_model::names;
 use terrace_model::variable::Variable;
 use terrace_model::wire::{self, RunJob, Start};
 
-use super::{Leased, presence};
+use super::{Held, Leased, presence};
 use crate::logs::Log;
 use crate::platform::Json;
 use crate::platform::db::{Require, now};
@@ -16,8 +15,7 @@ use crate::runs::{Origin, Setup};
 use crate::vcs::checkouts;
 use crate::{App, Error, Result, configurations, organizations, projects, ssh_keys, variables};
 
-pub async fn start(app: &App, lease: LeaseId, start: Start) -> Result<wire::Job> {
-    let job = super::find(app, lease).await?;
+pub(super) async fn start(app: &App, Held { lease, job }: Held, start: Start) -> Result<wire::Job> {
     if let Some(repository) = job.repository_id {
         return Ok(wire::Job::Checkout(Box::new(checkouts::start(app, lease, repository).await?)));
     }
@@ -58,6 +56,7 @@ impl Leased<'_> {
             working_directory: names::working_directory(&workspace.working_directory)?,
             state: workspace.state_id,
             worker: Some(worker.id),
+            pool: worker.pool_id,
             worker_name: worker.name,
             sandboxed: worker.sandboxed,
         }));

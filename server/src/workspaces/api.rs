@@ -92,7 +92,7 @@ async fn create(
 ) -> Result<Created<Workspace>> {
     let viewer = actor.permit_organization::<Browse>(&app, &name).await?;
     let cli = Cli::of(&request);
-    let changes = input::changes(body.read(&app).await?, viewer.organization().execution_mode, Sharing::default())?;
+    let changes = input::changes(body.read(&app).await?, viewer.organization().execution, Sharing::default())?;
     let permit = super::permit_creation(&app, &viewer, changes.project).await?;
     // A CLI sends its version next, which means nothing to the other engine.
     let changes = Changes { engine: changes.engine.or(cli.map(|cli| cli.engine)), ..changes };
@@ -123,7 +123,7 @@ async fn update(
     let permit = at.permit::<UpdateWorkspace>(&app, &actor).await?;
     let (before, project) = (permit.workspace(), projects::of_workspace(&app, &permit).await?);
     let changes =
-        input::changes(body.read(&app).await?, before.mode_in(&project, permit.organization()), before.sharing)?;
+        input::changes(body.read(&app).await?, before.execution_in(&project, permit.organization()), before.sharing)?;
     present::one(&app, &permit, &request, &super::update(&app, permit.also()?, changes).await?).await
 }
 

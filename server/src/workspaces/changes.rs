@@ -1,6 +1,7 @@
 //! What a create or an update asks for. `None` keeps a setting as it is.
 
-use terrace_model::engine::{Engine, ExecutionMode, Requirement};
+use terrace_model::engine::{Engine, Requirement};
+use terrace_model::execution::Execution;
 use terrace_model::id::{ProjectId, SshKeyId};
 use terrace_model::{approval, names, triggers};
 
@@ -21,7 +22,7 @@ pub struct Changes {
     pub auto_apply: Option<bool>,
     pub queue_all_runs: Option<bool>,
     /// `Some(None)` follows the project.
-    pub execution_mode: Option<Option<ExecutionMode>>,
+    pub execution: Option<Option<Execution>>,
     pub allow_destroy: Option<bool>,
     pub structured_output: Option<bool>,
     pub sharing: Option<Sharing>,
@@ -87,7 +88,7 @@ impl Changes {
         if let Some(url) = self.source_url {
             workspace.source_url = web_address(&url)?;
         }
-        workspace.execution_mode = self.execution_mode.unwrap_or(workspace.execution_mode);
+        workspace.execution = self.execution.unwrap_or(workspace.execution);
         workspace.allow_destroy = self.allow_destroy.unwrap_or(workspace.allow_destroy);
         workspace.structured_output = self.structured_output.unwrap_or(workspace.structured_output);
         workspace.sharing = self.sharing.unwrap_or(workspace.sharing);

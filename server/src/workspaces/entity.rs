@@ -1,6 +1,7 @@
 use sea_orm::entity::prelude::*;
 use terrace_model::checkout::{Needs, Source, Watcher};
-use terrace_model::engine::{Engine, ExecutionMode};
+use terrace_model::engine::Engine;
+use terrace_model::execution::Execution;
 use terrace_model::id::*;
 use terrace_model::text_enum;
 use terrace_model::triggers::Triggers;
@@ -37,7 +38,7 @@ pub struct Model {
     /// Whether connecting a repository plans the commit that is already there.
     pub queue_all_runs: bool,
     /// Without it, the project's.
-    pub execution_mode: Option<ExecutionMode>,
+    pub execution: Option<Execution>,
     pub allow_destroy: bool,
     /// Whether the API's logs are the engine's events, and not text.
     pub structured_output: bool,
@@ -101,12 +102,12 @@ impl Model {
         self.active_run_id.or(self.latest_run_id)
     }
 
-    pub fn mode_in(
+    pub fn execution_in(
         &self,
         project: &crate::projects::Project,
         organization: &crate::organizations::Organization,
-    ) -> ExecutionMode {
-        self.execution_mode.or(project.execution_mode).unwrap_or(organization.execution_mode)
+    ) -> Execution {
+        self.execution.or(project.execution).unwrap_or(organization.execution)
     }
 
     pub fn rule_in<'a>(&'a self, project: &'a crate::projects::Project) -> &'a terrace_model::approval::Rule {

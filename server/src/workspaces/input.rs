@@ -2,14 +2,15 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, de};
-use terrace_model::engine::{Engine, ExecutionMode};
+use terrace_model::engine::Engine;
+use terrace_model::execution::{Execution, ExecutionMode};
 use terrace_model::id::ConnectionTokenId;
 use terrace_model::secret::Secret;
 use terrace_model::triggers;
 
 use super::{Changes, RemoteChanges, Sharing};
 use crate::jsonapi::{Input, id_in, nullable};
-use crate::{Error, Result, approval_rules, tags};
+use crate::{Error, Result, approval_rules, pools, tags};
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "kebab-case")]
@@ -28,6 +29,7 @@ pub struct WorkspaceChanges {
     allow_destroy_plan: Option<bool>,
     structured_run_output_enabled: Option<bool>,
     execution_mode: Option<ExecutionMode>,
+    agent_pool_id: Option<String>,
     /// The older way to say `execution-mode`.
     operations: Option<bool>,
     setting_overwrites: Option<Overwrites>,
@@ -82,21 +84,24 @@ pub struct Overwrites {
     /// False inherits the mode.
     #[serde(alias = "default-execution-mode")]
     execution_mode: Option<bool>,
+    /// The same as `execution-mode`, if both are given.
+    #[serde(alias = "default-agent-pool")]
+    agent_pool: Option<bool>,
     /// False inherits a workspace's approval rule.
     approvals: Option<bool>,
 }
 
 impl Overwrites {
-    pub fn execution_mode(
-        &self,
-        given: Option<ExecutionMode>,
-        current: ExecutionMode,
-    ) -> Option<Option<ExecutionMode>> {
-        match self.execution_mode {
+    pub fn execution(&self, given: Option<Execution>, current: Execution) -> Result<Option<Option<Execution>>> {
+        if self.execution_mode.zip(self.agent_pool).is_some_and(|(mode, pool)| mode != pool) {
+            let message = "If agent-pool and execution-mode are both included in setting-overwrites, their values must be the same.";
+            return Err(Error::invalid("setting-overwrites", message));
+        }
+        Ok(match self.execution_mode.or(self.agent_pool) {
             Some(false) => Some(None),
             Some(true) => Some(given.or(Some(current))),
             None => given.map(Some),
-        }
+        })
     }
 }
 
@@ -109,8 +114,8 @@ impl<'de> Deserialize<'de> for AutoDestroy {
     }
 }
 
-/// `mode` and `sharing` are those that hold now.
-pub fn changes(input: Input<WorkspaceChanges>, mode: ExecutionMode, sharing: Sharing) -> Result<Changes> {
+/// `execution` and `sharing` are those that hold now.
+pub fn changes(input: Input<WorkspaceChanges>, execution: Execution, sharing: Sharing) -> Result<Changes> {
     let (project, tags, given) = (input.related("project")?, tags::api::edits_in(&input)?, input.attributes);
     let remote = |repo: VcsRepoChanges| {
         Ok::<_, Error>(RemoteChanges {
@@ -131,6 +136,9 @@ pub fn changes(input: Input<WorkspaceChanges>, mode: ExecutionMode, sharing: Sha
         })
     };
     let older = given.operations.map(|is_on| if is_on { ExecutionMode::Remote } else { ExecutionMode::Local });
+    let chosen =
+        execution.changed(given.execution_mode.or(older), pools::api::named_by("agent-pool-id", given.agent_pool_id)?);
+    let chosen = chosen.map_err(|mismatch| mismatch.about("agent-pool-id", "Agent pool"))?;
     let (overwrites, rule) = (
         given.setting_overwrites.unwrap_or_default(),
         approval_rules::changes(
@@ -151,7 +159,7 @@ pub fn changes(input: Input<WorkspaceChanges>, mode: ExecutionMode, sharing: Sha
         working_directory: given.working_directory,
         auto_apply: given.auto_apply,
         queue_all_runs: given.queue_all_runs,
-        execution_mode: overwrites.execution_mode(given.execution_mode.or(older), mode),
+        execution: overwrites.execution(chosen, execution)?,
         allow_destroy: given.allow_destroy_plan,
         structured_output: given.structured_run_output_enabled,
         sharing: new_sharing(given.global_remote_state, given.project_remote_state, sharing)?,

@@ -5,6 +5,7 @@ mod changes;
 pub(crate) mod entity;
 pub(crate) mod input;
 mod list;
+mod placement;
 pub(crate) mod present;
 mod remote;
 pub mod sharing;
@@ -13,11 +14,11 @@ pub(crate) mod sharing_api;
 pub use changes::Changes;
 pub use entity::{Model as Workspace, Origin, Sharing};
 pub use list::{Filter, Order, by_ids, ids_named, list};
+pub(crate) use placement::{execution, execution_of_row, redirect_heirs, refuse_if_local, running_on};
 pub use remote::RemoteChanges;
-use sea_orm::sea_query::Expr;
-use sea_orm::{ColumnTrait, ConnectionTrait, EntityTrait, QueryFilter, QuerySelect, Select};
+use sea_orm::{ColumnTrait, EntityTrait, QueryFilter, Select};
 use serde_json::json;
-use terrace_model::engine::ExecutionMode;
+use terrace_model::execution::Execution;
 use terrace_model::id::{OrganizationId, ProjectId, WebhookId, WorkspaceId};
 
 use self::entity::{Column, Entity};
@@ -28,7 +29,7 @@ use crate::platform::bus::Topic;
 use crate::platform::db::{Tx, now, require_all};
 use crate::platform::{Json, Subscription, blobs};
 use crate::tags::{self, Holder};
-use crate::{App, Error, Result, audit, jobs, projects, repositories, runs};
+use crate::{App, Error, Result, audit, jobs, repositories, runs};
 
 /// A permit to create a workspace in the project that was asked for, or else in the default one.
 pub async fn permit_creation(
@@ -55,6 +56,7 @@ pub async fn create(
     changes.apply(app, &tx, &permit, &mut workspace, hosted).await?;
     refuse_admin_settings(&permit, &workspace)?;
     tx.insert(&workspace).await.map_err(|error| name_taken(error, &workspace))?;
+    placement::check(&tx, &workspace).await?;
     audit::record(&tx, &permit, json!({"workspace": workspace.id, "after": settings(&tx, &workspace).await?})).await?;
     tags::edit(&tx, &permit, Holder::Workspace(workspace.id), tags).await?;
     sharing::edit(&tx, &permit, &workspace, consumers).await?;
@@ -67,7 +69,8 @@ pub async fn create(
 fn refuse_admin_settings(permit: &Permit<CreateWorkspace>, new: &Workspace) -> Result<()> {
     let used = [
         ("its own approvals", new.approvals.is_some()),
-        ("local execution", new.execution_mode == Some(ExecutionMode::Local)),
+        ("local execution", new.execution == Some(Execution::Local)),
+        ("an agent pool", new.execution.and_then(Execution::pool).is_some()),
         ("an SSH key", new.ssh_key_id.is_some()),
         ("auto-apply", new.auto_apply && !permit.may::<ConfirmRun>()),
     ];
@@ -88,12 +91,16 @@ pub async fn update(app: &App, permit: Permit<UpdateWorkspace>, mut changes: Cha
     let before = lock(&tx, permit.target()).await?;
     let mut workspace = before.clone();
     changes.apply(app, &tx, &permit, &mut workspace, hosted).await?;
+    if (workspace.execution, workspace.project_id) != (before.execution, before.project_id) {
+        placement::redirect(app, &tx, &mut workspace).await?;
+    }
     if workspace.name != before.name {
         runs::refuse_rename(&tx, runs::entity::Column::WorkspaceId.eq(before.id)).await?;
     }
     if workspace != before {
         workspace.updated_at = now();
         tx.save(&workspace).await.map_err(|error| name_taken(error, &workspace))?;
+        placement::check(&tx, &workspace).await?;
         audit::record(&tx, &permit, audit::change(settings(&tx, &before).await?, settings(&tx, &workspace).await?))
             .await?;
     }
@@ -151,24 +158,6 @@ pub(crate) async fn remove(tx: &Tx, workspace: &Workspace) -> Result<()> {
     blobs::release(tx, workspace.id).await
 }
 
-pub(crate) async fn runs_locally(db: &impl ConnectionTrait, workspace: &Workspace) -> Result<bool> {
-    let inherited =
-        "coalesce(execution_mode, (SELECT o.execution_mode FROM organizations o WHERE o.id = organization_id))";
-    let project = projects::entity::Entity::find_by_id(workspace.project_id).select_only().expr(Expr::cust(inherited));
-    let mode = match workspace.execution_mode {
-        Some(own) => own,
-        None => project.into_tuple().one(db).await?.ok_or(Error::NotFound)?,
-    };
-    Ok(mode == ExecutionMode::Local)
-}
-
-pub(crate) async fn refuse_if_local(db: &impl ConnectionTrait, workspace: &Workspace) -> Result<()> {
-    match runs_locally(db, workspace).await? {
-        true => Err(Error::invalid("", "The workspace's execution-mode is local, so Terrace runs nothing for it.")),
-        false => Ok(()),
-    }
-}
-
 pub(crate) async fn require_in(
     tx: &Tx,
     organization: OrganizationId,
@@ -224,7 +213,7 @@ async fn settings(tx: &Tx, workspace: &Workspace) -> Result<serde_json::Value> {
         "working_directory": workspace.working_directory,
         "auto_apply": workspace.auto_apply,
         "project": workspace.project_id,
-        "execution_mode": workspace.execution_mode,
+        "execution": workspace.execution,
         "allow_destroy": workspace.allow_destroy,
         "structured_output": workspace.structured_output,
         "sharing": workspace.sharing,
@@ -251,7 +240,7 @@ fn blank(organization: &Organization, origin: Origin) -> Workspace {
         working_directory: String::new(),
         auto_apply: false,
         queue_all_runs: false,
-        execution_mode: None,
+        execution: None,
         allow_destroy: true,
         structured_output: true,
         sharing: Sharing::default(),

@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use actix_web::HttpRequest;
 use chrono::{DateTime, Utc};
 use terrace_model::approval::Rule;
-use terrace_model::engine::{Engine, ExecutionMode};
+use terrace_model::engine::Engine;
+use terrace_model::execution::{Execution, ExecutionMode};
 use terrace_model::forge::Service;
 
 use super::{Origin, Sharing};
@@ -37,7 +38,7 @@ pub const INCLUDES: &[&str] = &[
 pub struct Facts {
     powers: Powers,
     is_for_job: bool,
-    mode: ExecutionMode,
+    execution: Execution,
     rule: Rule,
     tag_names: Vec<String>,
     vcs_repo: Option<VcsRepo>,
@@ -53,9 +54,9 @@ shape! {
         working_directory: String = workspace.working_directory,
         auto_apply: bool = workspace.auto_apply,
         queue_all_runs: bool = workspace.queue_all_runs,
-        execution_mode: ExecutionMode = facts.mode,
-        operations: bool = facts.mode == ExecutionMode::Remote,
-        setting_overwrites: WorkspaceOverwrites = WorkspaceOverwrites::of(workspace.execution_mode.is_some(), workspace.approvals.is_some()),
+        execution_mode: ExecutionMode = facts.execution.mode(),
+        operations: bool = !facts.execution.is_local(),
+        setting_overwrites: WorkspaceOverwrites = WorkspaceOverwrites::of(workspace.execution.is_some(), workspace.approvals.is_some()),
         #[serde(flatten)]
         approvals: ApprovalRule = ApprovalRule::of(&facts.rule),
         allow_destroy_plan: bool = workspace.allow_destroy,
@@ -179,7 +180,7 @@ pub async fn all<A: InOrganization>(
         let facts = Facts {
             powers,
             is_for_job: permit.actor().job().is_some(),
-            mode: workspace.mode_in(project, organization),
+            execution: workspace.execution_in(project, organization),
             rule: workspace.rule_in(project).clone(),
             tag_names: tags
                 .on_workspace(workspace.id)
@@ -206,9 +207,11 @@ pub async fn all<A: InOrganization>(
 }
 
 fn linked(workspace: &super::Workspace, organization: &str, facts: Facts) -> Resource<Workspace> {
+    let pool = facts.execution.pool();
     let resource = Resource::new(workspace.id, Workspace::of(workspace, facts))
         .with("organization", "organizations", organization)
         .with("project", "projects", workspace.project_id)
+        .maybe_with("agent-pool", "agent-pools", pool)
         .maybe_with("ssh-key", "ssh-keys", workspace.ssh_key_id)
         .maybe_with("current-run", "runs", workspace.current_run_id())
         .maybe_with("current-state-version", "state-versions", workspace.state_id)

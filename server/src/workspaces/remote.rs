@@ -67,7 +67,8 @@ impl RemoteChanges {
             Some(hosted) => repositories::find_or_create_hosted(app, tx, hosted).await?,
             None => {
                 let (url, credential) = self.plain(app, old)?;
-                repositories::find_or_create(app, tx, workspace.organization_id, &url, &credential).await?
+                let pool = super::placement::pool(tx, workspace).await?;
+                repositories::find_or_create(app, tx, workspace.organization_id, pool, &url, &credential).await?
             }
         };
         let has_moved = old_url != Some(repositories::find(tx.db(), id).await?.url);

@@ -14,6 +14,10 @@ pub fn right(right: &Right) -> (&'static str, &'static str) {
         Right::ReadProjects => ("Read all projects", "With their workspaces."),
         Right::ManageProjects => ("Manage all projects", "Admin in each, and create them."),
         Right::ManageVcsSettings => ("Manage VCS settings", "Connections and SSH keys."),
+        Right::ManageAgentPools => (
+            "Manage agent pools",
+            "With their tokens, which reach the secrets of their runs. Also read all workspaces.",
+        ),
         Right::ManageMembership => ("Manage members", "Invite, remove, and put anyone in a team, even themselves."),
         Right::ManageTeams => ("Manage teams", "With their members and tokens."),
         Right::ManageOrganizationAccess => ("Manage teams' rights", "Only those that they have themselves."),

@@ -24,7 +24,13 @@ pub const TABS: [(&str, &str); 5] = [
 ];
 
 pub fn routes(config: &mut ServiceConfig) {
-    config.service((users::list, users::change, organizations::list, organizations::become_owner));
+    config.service((
+        users::list,
+        users::change,
+        organizations::list,
+        organizations::set_limit,
+        organizations::become_owner,
+    ));
     config.service((work::show, work::create_token, work::revoke_token));
     config.service((
         sign_in::show,

@@ -6,7 +6,7 @@ use terrace_server::site::organizations::{self, Summary};
 use super::Admin;
 use crate::failure::{Reply, page, redirect};
 use crate::frame::Frame;
-use crate::request::{Form, NoFields};
+use crate::request::{Form, NoFields, or_none};
 use crate::view::{Pager, Paging, Search};
 
 #[derive(Template)]
@@ -29,5 +29,18 @@ pub async fn list(admin: Admin, Query(search): Query<Search>, paging: Query<Pagi
 #[post("/app/admin/organizations/{organization}/become-owner")]
 pub async fn become_owner(admin: Admin, name: Path<String>, _: Form<NoFields>) -> Reply {
     organizations::become_owner(admin.app(), admin.permit.also()?, &name).await?;
+    Ok(redirect("/app/admin/organizations"))
+}
+
+#[derive(Default, serde::Deserialize)]
+#[serde(default)]
+struct LimitFields {
+    #[serde(deserialize_with = "or_none")]
+    limit: Option<i64>,
+}
+
+#[post("/app/admin/organizations/{organization}/limit")]
+pub async fn set_limit(admin: Admin, name: Path<String>, Form(form): Form<LimitFields>) -> Reply {
+    organizations::limit(admin.app(), &admin.permit, &name, form.limit).await?;
     Ok(redirect("/app/admin/organizations"))
 }

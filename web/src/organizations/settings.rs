@@ -1,24 +1,25 @@
 use actix_web::{HttpRequest, get, post};
 use askama::Template;
 use serde::Deserialize;
-use terrace_model::engine::{Engine, ExecutionMode};
+use terrace_model::engine::Engine;
+use terrace_model::execution::Execution;
 use terrace_model::secret::Secret;
 use terrace_server::accounts::organization_token::{self, Purpose};
 use terrace_server::accounts::token::Token;
 use terrace_server::organizations::{self, Changes};
+use terrace_server::pools::{self, Pool};
 
 use crate::accounts::tokens::expiry_after;
 use crate::failure::{Problem, Reply, html, redirect};
 use crate::frame::Frame;
 use crate::request::{Form, Member};
-use crate::view;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Fields {
     name: String,
     email: String,
-    mode: ExecutionMode,
+    mode: Execution,
     engine: Engine,
     forbid_user_tokens: bool,
     force_delete: bool,
@@ -29,6 +30,8 @@ struct Fields {
 struct SettingsPage {
     frame: Frame,
     form: Fields,
+    pools: Vec<Pool>,
+    concurrency_limit: Option<i32>,
     problem: Problem,
     token: Option<Token>,
     audit_token: Option<Token>,
@@ -44,11 +47,13 @@ impl SettingsPage {
             form: Fields {
                 name: own.name.clone(),
                 email: own.email.clone(),
-                mode: own.execution_mode,
+                mode: own.execution,
                 engine: own.engine,
                 forbid_user_tokens: !own.allows_user_tokens,
                 force_delete: own.allows_force_delete,
             },
+            pools: pools::all(member.app(), &member.permit).await?,
+            concurrency_limit: own.concurrency_limit,
             problem: Problem::default(),
             token: organization_token::read(member.app(), &member.permit.also()?, Purpose::Organization).await?,
             audit_token: organization_token::read(member.app(), &member.permit.also()?, Purpose::AuditTrails).await?,
@@ -72,7 +77,8 @@ pub async fn save(member: Member, Form(form): Form<Fields>) -> Reply {
     let changes = Changes {
         name: Some(form.name.clone()),
         email: Some(form.email.clone()),
-        default_execution_mode: Some(form.mode),
+        default_execution_mode: Some(form.mode.mode()),
+        default_pool: form.mode.pool(),
         default_engine: Some(form.engine),
         user_tokens_enabled: Some(!form.forbid_user_tokens),
         allow_force_delete_workspaces: Some(form.force_delete),

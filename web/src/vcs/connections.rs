@@ -6,6 +6,7 @@ use strum::VariantArray;
 use terrace_model::forge::Service;
 use terrace_model::id::ConnectionId;
 use terrace_server::access::actions::{CreateConnection, InspectConnection};
+use terrace_server::pools::{self, Pool};
 use terrace_server::vcs::connections::health::{self, Followed};
 use terrace_server::vcs::connections::{self, Connection, Method};
 use terrace_server::vcs::deliveries::{self, Delivery};
@@ -30,6 +31,7 @@ struct ConnectionPage {
     connection: Connection,
     repositories: Vec<Followed>,
     deliveries: Vec<Delivery>,
+    pools: Vec<Pool>,
     pager: Pager,
     problem: Problem,
 }
@@ -53,10 +55,11 @@ pub async fn render(member: &Member, id: ConnectionId, paging: &Paging, problem:
     let (connection, page) =
         (connections::read(app, &permit.also()?).await?, deliveries::list(app, &permit, paging.of(20)).await?);
     let (frame, repositories) = (member.frame("vcs", &connection.name), health::repositories(app, &permit).await?);
-    let pager = Pager::new(&page, &[]);
+    let (pager, mut pools) = (Pager::new(&page, &[]), pools::all(app, &permit).await?);
+    pools.retain(|pool| pool.serves_all);
     Ok(html(
         problem.status(),
-        &ConnectionPage { frame, connection, repositories, deliveries: page.items, pager, problem },
+        &ConnectionPage { frame, connection, repositories, deliveries: page.items, pools, pager, problem },
     ))
 }
 

@@ -28,6 +28,8 @@ pub struct Fields {
     pub secret: Secret,
     pub private_key: Secret,
     pub account: String,
+    #[serde(deserialize_with = "crate::request::or_none")]
+    pub pool: Option<terrace_model::id::PoolId>,
 }
 
 impl Fields {
@@ -41,6 +43,7 @@ impl Fields {
             secret: Some(self.secret.clone()),
             private_key: Some(self.private_key.clone()),
             account: Some(self.account.clone()),
+            pool: Some(self.pool),
             ..Changes::default()
         }
     }

@@ -1,6 +1,5 @@
 use actix_web::{HttpRequest, get};
 use askama::Template;
-use terrace_model::engine::ExecutionMode;
 use terrace_server::discovery;
 
 use crate::failure::{Reply, page};

@@ -1,7 +1,8 @@
 //! The fields of a workspace, for creating one and for changing it.
 
 use serde::Deserialize;
-use terrace_model::engine::{Engine, ExecutionMode};
+use terrace_model::engine::Engine;
+use terrace_model::execution::Execution;
 use terrace_model::git::RemoteUrl;
 use terrace_model::id::{ConnectionId, ProjectId, SshKeyId};
 use terrace_model::secret::Secret;
@@ -9,6 +10,7 @@ use terrace_model::tags::Tag;
 use terrace_model::triggers;
 use terrace_server::access::actions::*;
 use terrace_server::access::{InOrganization, Permit, Territory};
+use terrace_server::pools::{self, Pool};
 use terrace_server::projects::{self, Project};
 use terrace_server::repositories::Remote;
 use terrace_server::ssh_keys::{self, SshKey};
@@ -22,6 +24,7 @@ use crate::request::or_none;
 pub struct Choices {
     pub projects: Vec<Project>,
     pub keys: Vec<SshKey>,
+    pub pools: Vec<Pool>,
     pub connections: Vec<Connection>,
 }
 
@@ -43,6 +46,7 @@ impl Choices {
     async fn all<A: InOrganization>(app: &App, permit: &Permit<A>) -> Result<(Self, Territory)> {
         let choices = Self {
             projects: projects::all(app, permit).await?,
+            pools: pools::all(app, permit).await?,
             keys: ssh_keys::all(app, permit).await?,
             connections: connections::list(app, &permit.on_organization()?).await?,
         };
@@ -79,7 +83,7 @@ pub struct Fields {
     pub project: Option<ProjectId>,
     pub tags: String,
     #[serde(deserialize_with = "or_none")]
-    pub mode: Option<ExecutionMode>,
+    pub mode: Option<Execution>,
     pub forbid_destroy: bool,
     pub text_output: bool,
     #[serde(deserialize_with = "or_none")]
@@ -94,7 +98,7 @@ impl Fields {
             tags,
             consumers,
             project: Some(workspace.project_id),
-            mode: workspace.execution_mode,
+            mode: workspace.execution,
             forbid_destroy: !workspace.allow_destroy,
             text_output: !workspace.structured_output,
             module_key: workspace.ssh_key_id,
@@ -172,7 +176,7 @@ impl Fields {
             supersedes: Some(!self.keep_older),
             project: self.project,
             tags: vec![tags::Edit::Replace(Tag::list(&self.tags)?)],
-            execution_mode: Some(self.mode),
+            execution: Some(self.mode),
             allow_destroy: Some(!self.forbid_destroy),
             structured_output: Some(!self.text_output),
             ssh_key: Some(self.module_key),

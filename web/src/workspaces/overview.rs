@@ -1,7 +1,7 @@
 use actix_web::get;
 use askama::Template;
-use terrace_model::engine::ExecutionMode;
 use terrace_server::platform::paging::PageRequest;
+use terrace_server::pools::{self, Pool};
 use terrace_server::runs::{self, Listed};
 use terrace_server::states::output::{self, Output};
 use terrace_server::tags::{Binding, Tags};
@@ -21,6 +21,7 @@ struct OverviewPage {
     /// `None` for someone who may not read them.
     outputs: Option<Vec<Output>>,
     tags: Vec<Binding>,
+    pool: Option<Pool>,
 }
 
 #[get("/app/{organization}/workspaces/{workspace}")]
@@ -30,6 +31,7 @@ pub async fn show(here: Here) -> Reply {
         runs::list(here.app(), &permit.also()?, &Default::default(), PageRequest::new(None, Some(5))).await?.items;
     let tags = Tags::of_workspaces(here.app(), permit, std::slice::from_ref(permit.workspace())).await?;
     page(&OverviewPage {
+        pool: pools::of_workspace(here.app(), permit, header.mode).await?,
         frame,
         header,
         runs,

@@ -2,21 +2,21 @@
 
 mod catalog;
 mod format;
+mod store;
 
 use std::io::Read;
 use std::ops::Range;
-use std::path::Path;
 use std::pin::pin;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
 pub use catalog::*;
 use futures_util::stream::BoxStream;
 use futures_util::{Stream, StreamExt, TryStreamExt};
 use object_store::buffered::BufWriter;
-use object_store::local::LocalFileSystem;
 use object_store::{GetOptions, GetRange, ObjectStore, ObjectStoreExt};
 use sha2::{Digest, Sha256};
+pub use store::Store;
 use terrace_model::id::ObjectId;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio_util::io::{StreamReader, SyncIoBridge};
@@ -24,9 +24,6 @@ use tokio_util::io::{StreamReader, SyncIoBridge};
 use self::format::{CHUNK, Cipher, MAGIC};
 use super::keys::Keys;
 use crate::{Error, Result};
-
-/// How much of an object is in memory before it is written. A directory, unlike S3, takes parts of any size.
-const PART_BYTES: usize = 256 * 1024;
 
 /// A stored object. Nothing refers to it until it is [`attach`]ed.
 #[derive(Debug, Clone)]
@@ -44,6 +41,8 @@ pub struct Download {
 
 pub struct Blobs {
     store: Arc<dyn ObjectStore>,
+    part_bytes: usize,
+    marker: Option<ObjectId>,
     keys: Keys,
 }
 
@@ -53,13 +52,31 @@ fn location(object: ObjectId) -> object_store::path::Path {
 }
 
 impl Blobs {
-    pub fn open(directory: &Path, keys: Keys) -> anyhow::Result<Self> {
-        Ok(Self { store: Arc::new(LocalFileSystem::new_with_prefix(directory)?.with_fsync(true)), keys })
+    pub fn new(store: Store, keys: Keys) -> Self {
+        Self { store: store.objects, part_bytes: store.part_bytes, marker: None, keys }
     }
 
-    pub async fn ping(&self) -> Result<()> {
-        self.store.list_with_delimiter(None).await?;
+    /// Writes an object that says nothing but that it is there.
+    pub async fn mark(&self, object: ObjectId) -> Result<()> {
+        self.store.put(&location(object), MAGIC.into()).await?;
         Ok(())
+    }
+
+    pub async fn has(&self, object: ObjectId) -> Result<bool> {
+        match self.store.head(&location(object)).await {
+            Err(object_store::Error::NotFound { .. }) => Ok(false),
+            found => Ok(found.map(|_| true)?),
+        }
+    }
+
+    /// From now on, the store counts as there only while it has this object.
+    pub fn recognised_by(self, marker: ObjectId) -> Self {
+        Self { marker: Some(marker), ..self }
+    }
+
+    pub async fn answers(&self) -> bool {
+        let Some(marker) = self.marker else { return false };
+        self.has(marker).await.unwrap_or(false)
     }
 
     /// Returns once the object is durable.
@@ -83,7 +100,7 @@ impl Blobs {
     }
 
     fn writer(&self, object: ObjectId) -> BufWriter {
-        BufWriter::with_capacity(self.store.clone(), location(object), PART_BYTES).with_max_concurrency(1)
+        BufWriter::with_capacity(self.store.clone(), location(object), self.part_bytes).with_max_concurrency(1)
     }
 
     /// The object as it is stored, for a backup.
@@ -157,8 +174,13 @@ impl Blobs {
         blob: &Blob,
         parser: impl FnOnce(&mut dyn Read) -> T + Send + 'static,
     ) -> Result<T> {
-        let mut reader = SyncIoBridge::new(StreamReader::new(self.download(blob).await?.bytes));
-        Ok(tokio::task::spawn_blocking(move || parser(&mut reader)).await?)
+        // A parser could take a store that fails halfway for a blob that is malformed.
+        let failure = Arc::new(OnceLock::new());
+        let noted = failure.clone();
+        let bytes = self.download(blob).await?.bytes.inspect_err(move |cause| drop(noted.set(cause.to_string())));
+        let mut reader = SyncIoBridge::new(StreamReader::new(bytes));
+        let parsed = tokio::task::spawn_blocking(move || parser(&mut reader)).await?;
+        failure.get().map_or(Ok(parsed), |cause| Err(anyhow::anyhow!("cannot read a blob: {cause}").into()))
     }
 }
 
@@ -197,7 +219,8 @@ mod tests {
     async fn a_blob_reads_back_from_any_offset_and_damage_is_noticed() {
         let directory = tempfile::tempdir().unwrap();
         Keys::create(&directory.path().join("key")).unwrap();
-        let blobs = Blobs::open(directory.path(), Keys::read(&directory.path().join("key")).unwrap()).unwrap();
+        let keys = Keys::read(&directory.path().join("key")).unwrap();
+        let blobs = Blobs::new(Store::directory(directory.path()).unwrap(), keys);
         for size in [0, 1, CHUNK - 1, CHUNK, CHUNK + 1, 2 * CHUNK] {
             let content: Vec<u8> = (0..size).map(|at| (at % 251) as u8).collect();
             let blob = blobs.store(futures_util::stream::iter([Ok(content.clone().into())])).await.unwrap();
@@ -209,6 +232,7 @@ mod tests {
             *sealed.last_mut().unwrap() ^= 1;
             std::fs::write(&file, sealed).unwrap();
             assert!(read(&blobs, &blob, 0).await.is_err());
+            assert!(blobs.parse(&blob, |bytes| std::io::copy(bytes, &mut std::io::sink()).ok()).await.is_err());
         }
     }
 }

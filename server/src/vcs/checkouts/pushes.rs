@@ -170,7 +170,7 @@ async fn deliver(
         None if was_there && !workspace.queue_all_runs => {
             decision.because("It was there before the workspace was connected.")
         }
-        None if workspaces::runs_locally(queue.tx.db(), workspace).await? => {
+        None if workspaces::execution(queue.tx.db(), workspace).await?.is_local() => {
             decision.because("The workspace's runs are local.")
         }
         None => decision.with_run(start(queue, commit, archive()?).await?.id),

@@ -12,12 +12,14 @@ use crate::vcs::errands::Errand;
 use crate::{App, Error, Result};
 
 const INCLUDES: &[&str] = &["oauth_tokens", "projects"];
+const POOL: &str = "agent-pool";
 
 pub fn routes(api: &mut Routes) {
     api.get("/organizations/{organization}/oauth-clients", list, "Lists VCS connections").including(INCLUDES);
-    api.post("/organizations/{organization}/oauth-clients", create, "Adds a connection, after trying its token or app");
+    api.post("/organizations/{organization}/oauth-clients", create, "Adds a connection, after trying its token or app")
+        .relating(&[POOL]);
     api.get("/oauth-clients/{id}", read, "Reads a connection, without its secrets").including(INCLUDES);
-    api.patch("/oauth-clients/{id}", update, "Changes a connection's name or credential");
+    api.patch("/oauth-clients/{id}", update, "Changes a connection's name, credential or pool").relating(&[POOL]);
     api.delete("/oauth-clients/{id}", delete, "Deletes a connection that no workspace uses, and its webhooks");
     api.post("/oauth-clients/{id}/actions/test", test, "Calls the service, and retries whatever has failed");
     api.get("/oauth-clients/{id}/webhooks", webhooks, "Lists the repositories in use, with their webhooks and errors");
@@ -72,6 +74,7 @@ fn present<A: InOrganization>(
     let client = |connection: &Connection| {
         Resource::new(connection.id, OauthClient::of(connection, organization, &app.base_url(request)))
             .with("organization", "organizations", organization)
+            .maybe_with(POOL, "agent-pools", connection.pool_id)
             .with_many(
                 "oauth-tokens",
                 OauthToken::TYPE,
@@ -80,6 +83,12 @@ fn present<A: InOrganization>(
             .addressable()
     };
     Presented { resources: all.iter().map(client).collect(), included }
+}
+
+async fn changes(app: &App, body: Body<Changes>) -> Result<Changes> {
+    let input = body.read(app).await?;
+    let pool = input.relates(POOL).then(|| input.related(POOL)).transpose()?;
+    Ok(Changes { pool, ..input.attributes })
 }
 
 fn token(connection: &Connection) -> Option<Resource<OauthToken>> {
@@ -108,8 +117,7 @@ async fn create(
     body: Body<Changes>,
 ) -> Result<Created<OauthClient>> {
     let permit = actor.permit_organization::<CreateConnection>(&app, &name).await?;
-    let connection =
-        super::create(&app, permit.also()?, app.base_url(&request), body.read(&app).await?.attributes).await?;
+    let connection = super::create(&app, permit.also()?, app.base_url(&request), changes(&app, body).await?).await?;
     present(&app, &permit, &request, &[connection]).one().map(Created)
 }
 
@@ -132,7 +140,7 @@ async fn update(
     body: Body<Changes>,
 ) -> Result<Document<OauthClient>> {
     let permit = actor.permit::<UpdateConnection>(&app, *id).await?;
-    let connection = super::update(&app, permit.also()?, body.read(&app).await?.attributes).await?;
+    let connection = super::update(&app, permit.also()?, changes(&app, body).await?).await?;
     present(&app, &permit, &request, &[connection]).one()
 }
 

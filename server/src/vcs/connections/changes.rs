@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 use terrace_model::forge::Service;
-use terrace_model::id::{ConnectionId, OrganizationId};
+use terrace_model::id::{ConnectionId, OrganizationId, PoolId};
 use terrace_model::names;
 use terrace_model::secret::Secret;
 
@@ -36,6 +36,9 @@ pub struct Changes {
     pub account: Option<String>,
     /// Only true: a connection serves every project.
     pub organization_scoped: Option<bool>,
+    /// A relationship in the API. `Some(None)` means the shared workers.
+    #[serde(skip)]
+    pub pool: Option<Option<PoolId>>,
 }
 
 impl Changes {
@@ -72,6 +75,7 @@ impl Changes {
             account: String::new(),
             sealed_hook_secret: app.keys.seal_json(&Secret::token("trh_").expose())?,
             base_url,
+            pool_id: None,
             problem: None,
             granted_at: None,
             refreshing_until: None,
@@ -86,6 +90,7 @@ impl Changes {
 
     pub(super) fn applied_to(&self, app: &App, mut connection: Connection) -> Result<Connection> {
         self.refuse_fixed(&connection)?;
+        connection.pool_id = self.pool.unwrap_or(connection.pool_id);
         if let Some(name) = typed(&self.name) {
             connection.name = names::title(name)?;
         }

@@ -32,6 +32,8 @@ pub struct Model {
     pub sealed_hook_secret: Vec<u8>,
     /// Terrace's address when the connection was made.
     pub base_url: String,
+    /// The agents that check its repositories out, in place of the shared workers.
+    pub pool_id: Option<terrace_model::id::PoolId>,
     /// Why its token does not work.
     pub problem: Option<String>,
     pub granted_at: Option<DateTimeUtc>,

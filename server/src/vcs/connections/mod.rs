@@ -19,8 +19,8 @@ use super::client::Client;
 use super::{errands, survey};
 use crate::access::Permit;
 use crate::access::actions::{Browse, CreateConnection, DeleteConnection, ReadConnection, UpdateConnection};
-use crate::platform::db::Require;
-use crate::{App, Error, Result, audit, repositories, workspaces};
+use crate::platform::db::{Require, Tx};
+use crate::{App, Error, Result, audit, jobs, pools, repositories, workspaces};
 
 /// A token or an app is tried first, and nothing is stored if it does not work.
 pub async fn create(
@@ -32,6 +32,7 @@ pub async fn create(
     let mut connection = changes.applied_to(app, changes.blank(app, permit.target(), base_url)?)?;
     health::probe(app, &mut connection).await?;
     let tx = app.db.begin().await?;
+    check_pool(&tx, &connection).await?;
     tx.insert(&connection).await?;
     audit::record(&tx, &permit, details(&connection)).await?;
     tx.commit().await?;
@@ -50,6 +51,11 @@ pub async fn update(app: &App, permit: Permit<UpdateConnection>, changes: Change
     if changes.has_credential() {
         (connection.account, connection.installation) = (tried.account, tried.installation);
         (connection.problem, connection.paused_until) = (None, None);
+    }
+    if connection.pool_id != before.pool_id {
+        check_pool(&tx, &connection).await?;
+        let own = jobs::Column::RepositoryId.in_subquery(repositories::ids_through(connection.id));
+        jobs::redirect(&tx, own, connection.pool_id).await?;
     }
     tx.save(&connection).await?;
     let mut change = audit::change(details(&before), details(&connection));
@@ -76,6 +82,14 @@ pub async fn delete(app: &App, permit: Permit<DeleteConnection>) -> Result<()> {
     Entity::delete_by_id(permit.target()).exec(tx.db()).await?;
     audit::record(&tx, &permit, json!({"before": details(&client.connection), "webhooks_left": left_behind})).await?;
     tx.commit().await
+}
+
+/// Its agents get the connection's token, and supply the configuration of any workspace that follows it.
+async fn check_pool(tx: &Tx, connection: &Connection) -> Result<()> {
+    let Some(id) = connection.pool_id else { return Ok(()) };
+    let pool = pools::lock_named(tx, connection.organization_id, "agent-pool", id).await?;
+    let refusal = || format!("The agent pool {} is not open to every workspace, as a connection is.", pool.name);
+    pool.serves_all.then_some(()).ok_or_else(|| Error::invalid("agent-pool", refusal()))
 }
 
 async fn refuse_if_used(db: &impl ConnectionTrait, id: ConnectionId) -> Result<()> {
@@ -105,6 +119,6 @@ pub(crate) async fn find(db: &impl ConnectionTrait, id: ConnectionId) -> Result<
 }
 
 fn details(connection: &Connection) -> Value {
-    let Connection { id, name, service, http_url, api_url, method, key, account, .. } = connection;
-    json!({"connection": id, "name": name, "service": service, "http_url": http_url, "api_url": api_url, "method": method, "key": key, "account": account})
+    let Connection { id, name, service, http_url, api_url, method, key, account, pool_id, .. } = connection;
+    json!({"connection": id, "name": name, "service": service, "http_url": http_url, "api_url": api_url, "method": method, "key": key, "account": account, "pool": pool_id})
 }

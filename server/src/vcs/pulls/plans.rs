@@ -142,7 +142,7 @@ async fn start(
     for workspace in followers {
         let (verdict, id) = (judged.verdicts.get(&workspace.id), workspace.id);
         let is_affected = verdict.is_some_and(|verdict| verdict.is_affected);
-        let is_wanted = is_affected && !workspaces::runs_locally(tx.db(), &workspace).await?;
+        let is_wanted = is_affected && !workspaces::execution(tx.db(), &workspace).await?.is_local();
         let old = old.iter().find(|plan| plan.workspace_id == id);
         let kept = old.filter(|plan| is_wanted && plan.sha == judged.commit.sha).cloned();
         if let Some(run) = old.filter(|_| kept.is_none()).and_then(|plan| plan.run_id) {
