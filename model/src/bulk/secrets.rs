@@ -34,7 +34,8 @@ pub fn holds_a_secret(text: &str) -> bool {
 fn is_in_an_aws_name(text: &str, colon: usize) -> bool {
     let ends_a_word = |c: char| c.is_whitespace() || "\"',=".contains(c);
     let (before, after) = (&text[..colon], &text[colon + 1..]);
-    let is_action = after.starts_with(|c: char| c.is_ascii_uppercase() || c == '*')
+    let is_action = before.ends_with("secretsmanager")
+        && after.starts_with(|c: char| c.is_ascii_uppercase() || c == '*')
         && after.chars().find(|&c| !c.is_ascii_alphabetic() && c != '*').is_none_or(ends_a_word);
     // An ARN's colons come early, so a long word need not be read again for each one.
     let word = before.char_indices().rev().take(256).take_while(|&(_, c)| !ends_a_word(c)).last();
@@ -77,7 +78,9 @@ mod tests {
 
     #[test]
     fn a_colon_assigns_unless_it_is_in_an_aws_name() {
-        for secret in ["password:foo", "user:a,token:Abc123", "password: Foo", r#"{"password":"Foo"}"#] {
+        for secret in
+            ["password:foo", "password:Hunter", "user:a,token:Abc123", "password: Foo", r#"{"password":"Foo"}"#]
+        {
             assert!(holds_a_secret(secret), "{secret}");
         }
         let arn = "arn:aws:secretsmanager:eu-west-1:123456789012:secret:db-a1b2";

@@ -48,7 +48,7 @@ impl Log {
 
     /// For a log that can no longer grow, before it is compacted.
     pub(crate) async fn keep_activity(self, app: &App, workspace: WorkspaceId) -> Result<()> {
-        if self.rows_length(app.db.reader()).await? <= WORTH_STORING {
+        if self.is_text || self.rows_length(app.db.reader()).await? <= WORTH_STORING {
             return Ok(());
         }
         let blob = app.blobs.store_bytes(serde_json::to_vec(&*self.activity(app).await?)?).await?;

@@ -81,6 +81,17 @@ impl Log {
         Self { run: run.id, phase, is_text: run.text_log }
     }
 
+    /// Those of the run's logs that have not been compacted.
+    pub(crate) async fn in_rows(app: &App, run: RunId) -> Result<Vec<Self>> {
+        let own = Entity::find().filter(Column::RunId.eq(run)).select_only().columns([Column::Phase, Column::IsText]);
+        let found = own.distinct().into_tuple().all(app.db.reader()).await?;
+        Ok(found.into_iter().map(|(phase, is_text)| Self { run, phase, is_text }).collect())
+    }
+
+    pub(crate) fn phase(self) -> Phase {
+        self.phase
+    }
+
     /// Hears when either of the run's logs grows or ends.
     pub fn watch(self, app: &App) -> Subscription {
         app.db.bus.subscribe(Topic::Log(self.run))
@@ -162,9 +173,6 @@ impl Log {
 
     /// Turns the rows of a log that can no longer grow into a blob.
     pub(crate) async fn compact(self, app: &App, workspace: WorkspaceId) -> Result<()> {
-        if self.rows_length(app.db.reader()).await? == 0 {
-            return Ok(());
-        }
         let blob = app.blobs.store(self.stream(app)).await?;
         let replace = async {
             let tx = app.db.begin().await?;

@@ -15,7 +15,7 @@ use tokio_util::io::{StreamReader, SyncIoBridge};
 use super::format::{self, Cell, Manifest, Record, Totals, Writer};
 use super::tables::{self, Visitor};
 use crate::platform::blobs::{Blob, Blobs, entity as blobs};
-use crate::platform::db::{Db, migration_names, now};
+use crate::platform::db::{Db, allow_pauses, migration_names, now};
 use crate::platform::{Storage, installation};
 use crate::{Error, audit};
 
@@ -73,6 +73,7 @@ async fn write(db: &Db, store: &Blobs, file: impl Write) -> anyhow::Result<Total
     let isolation =
         (db.reader().get_database_backend() == DbBackend::Postgres).then_some(IsolationLevel::RepeatableRead);
     let snapshot = db.reader().begin_with_config(isolation, None).await?;
+    allow_pauses(&snapshot).await?;
     let probe = installation::Entity::find().one(&snapshot).await?.context("the database is empty")?.sealed_probe;
     let manifest = Manifest {
         format: format::FORMAT,

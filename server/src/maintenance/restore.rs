@@ -14,7 +14,7 @@ use terrace_model::lifecycle::{Event, Status};
 use terrace_model::wire::JobKind;
 
 use super::format::{self, Manifest, Record, Totals};
-use crate::platform::db::{Require, Tx, migration_names};
+use crate::platform::db::{Require, Tx, allow_pauses, migration_names};
 use crate::platform::keys::Keys;
 use crate::platform::{Settings, Storage, installation};
 use crate::runs::queue::Queue;
@@ -29,6 +29,7 @@ pub async fn restore(storage: &Storage, settings: Settings, path: &Path) -> anyh
     }
     let app = App::unmigrated(storage, keys, settings).await?;
     let tx = app.db.begin().await.map_err(Error::into_cause)?;
+    allow_pauses(tx.db()).await?;
     if !Migrator::get_migration_models(tx.db()).await?.is_empty() {
         bail!("The database is already in use. Restore into an empty data directory and an empty database.");
     }

@@ -8,7 +8,7 @@ use futures_util::TryStreamExt;
 use sea_orm::{ActiveModelTrait, EntityTrait, IdenStatic, IntoActiveModel, Iterable, ModelTrait, Value};
 
 use super::tables::{self, Visitor};
-use crate::platform::db::{Db, Row, Tx, now};
+use crate::platform::db::{Db, Row, Tx, allow_pauses, now};
 use crate::platform::keys::Keys;
 use crate::platform::{Storage, installation};
 use crate::{Error, audit};
@@ -27,6 +27,7 @@ pub async fn rotate_key(storage: &Storage) -> anyhow::Result<PathBuf> {
             Keys::create(&next_path).with_context(|| format!("Cannot write the new key {}", next_path.display()))?;
         }
         let tx = db.begin().await.map_err(Error::into_cause)?;
+        allow_pauses(tx.db()).await?;
         tables::visit_all(&mut Reseal { db: &db, tx: &tx, old, new: Keys::read(&next_path)? }).await?;
         let recording = audit::record_for_site(&tx, "site.rotate_key", serde_json::json!({}));
         recording.await.map_err(Error::into_cause)?;

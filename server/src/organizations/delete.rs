@@ -11,6 +11,7 @@ use crate::{App, Error, Result, audit, repositories, variables, vcs, workspaces}
 pub async fn delete(app: &App, permit: Permit<DeleteOrganization>) -> Result<()> {
     use workspaces::entity::{Column, Entity};
     let (tx, id) = (app.db.begin().await?, permit.target());
+    super::lock(&tx, id).await?;
     // Their webhooks would stay behind.
     if let Some(connection) = vcs::connections::within(id).one(tx.db()).await? {
         return Err(Error::conflict(format!("Delete the VCS connection {} first.", connection.name)));

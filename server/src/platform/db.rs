@@ -85,7 +85,14 @@ impl Db {
         let mut options = ConnectOptions::new(url);
         options.max_connections(connections).sqlx_logging(false).acquire_timeout(PATIENCE);
         options.test_before_acquire_if_idle_for(Duration::from_secs(1));
-        options.map_sqlx_postgres_opts(|server| server.application_name(&OWN_NAME));
+        options.map_sqlx_postgres_opts(|server| server.application_name(&OWN_NAME).statement_cache_capacity(400));
+        // Otherwise a server that froze or lost its network in a transaction would keep the others off its rows for hours.
+        options.map_sqlx_postgres_pool_opts(|pool| {
+            pool.after_connect(|connection, _| {
+                let limiting = sqlx::Executor::execute(connection, "SET idle_in_transaction_session_timeout = '15s'");
+                Box::pin(async { limiting.await.map(drop) })
+            })
+        });
         let pool = Database::connect(options).await.context(refusal)?;
         Ok(Self { readers: pool.clone(), writer: pool, bus: Bus::default() })
     }
@@ -127,6 +134,14 @@ impl Db {
         Migrator::up(tx.db(), None).await.context("Cannot migrate the database")?;
         tx.commit().await.map_err(Error::into_cause)
     }
+}
+
+/// For maintenance, which reads and writes files in the middle of its transaction.
+pub async fn allow_pauses(tx: &DatabaseTransaction) -> Result<(), DbErr> {
+    if ConnectionTrait::get_database_backend(tx) == DatabaseBackend::Postgres {
+        tx.execute_unprepared("SET LOCAL idle_in_transaction_session_timeout = 0").await?;
+    }
+    Ok(())
 }
 
 pub fn migration_names() -> Vec<String> {

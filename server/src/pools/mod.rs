@@ -18,9 +18,10 @@ use self::entity::{Column, Entity};
 use crate::access::actions::{Browse, CreatePool, DeletePool, ReadPool, ReadWorkspace, UpdatePool};
 use crate::access::{InOrganization, Permit};
 use crate::platform::db::{Require, Tx, containing, lower, now};
+use crate::platform::outbox;
 use crate::platform::paging::{Page, PageRequest};
 use crate::workers::presence;
-use crate::{App, Error, Result, audit, jobs, repositories};
+use crate::{App, Error, Result, audit, jobs, repositories, workspaces};
 
 /// `None` keeps a setting as it is.
 #[derive(Default)]
@@ -96,16 +97,28 @@ pub async fn delete(app: &App, permit: Permit<DeletePool>) -> Result<()> {
     }
     let remotes = repositories::entity::Entity::find().filter(repositories::entity::Column::PoolId.eq(pool.id));
     repositories::remove(&tx, tx.lock_all(remotes).await?.iter().map(|remote| remote.id).collect()).await?;
-    if let Some(job) = jobs::Entity::find().filter(jobs::Column::PoolId.eq(pool.id)).one(tx.db()).await? {
-        let whose = job.run_id.map_or("A checkout".to_owned(), |run| format!("The run {run}"));
-        return Err(Error::conflict(format!(
-            "{whose} is not done with this pool's agents. Revoke the pool's tokens if they must stop now."
-        )));
-    }
+    drop_lost_jobs(&tx, &pool).await?;
     audit::record(&tx, &permit, settings(&tx, &pool).await?).await?;
     presence::entity::Entity::delete_many().filter(presence::entity::Column::PoolId.eq(pool.id)).exec(tx.db()).await?;
     Entity::delete_by_id(pool.id).exec(tx.db()).await?;
     tx.commit().await
+}
+
+/// A lost apply's row waits for an agent that could no longer deliver. Any other job keeps the pool.
+async fn drop_lost_jobs(tx: &Tx, pool: &Pool) -> Result<()> {
+    for job in tx.lock_all(jobs::Entity::find().filter(jobs::Column::PoolId.eq(pool.id))).await? {
+        let Some((workspace, run, _)) = job.run() else {
+            return Err(Error::conflict("A checkout is still running on this pool. Try again in a moment."));
+        };
+        if !job.is_lost() || workspaces::entity::Entity::find_by_id(workspace).require(tx.db()).await?.is_held_by(run) {
+            return Err(Error::conflict(format!(
+                "The run {run} still needs this pool. End it, or release its workspace."
+            )));
+        }
+        job.remove(tx).await?;
+        outbox::push(tx, outbox::Event::RunSettled { run }).await?;
+    }
+    Ok(())
 }
 
 pub async fn read(app: &App, permit: &Permit<ReadPool>) -> Result<Pool> {

@@ -152,28 +152,32 @@ pub(crate) async fn check(tx: &Tx, organization: OrganizationId, chooser: Choose
     Err(Error::invalid(field, format!("The agent pool {} is not open to {whom}. That is in its settings.", pool.name)))
 }
 
+pub(crate) async fn is_open_to_all(tx: &Tx, pool: &Pool) -> Result<bool> {
+    Ok(pool.serves_all && whole(tx, pool.id).await?.excluded.is_empty())
+}
+
 /// Something that uses the pool and may not, in words.
 pub(super) async fn user_shut_out(tx: &Tx, pool: &Pool) -> Result<Option<String>> {
-    first_user(tx, pool, !pool.serves_all, projects_shut_out(pool), workspaces_shut_out(pool)).await
+    let wide_uses = [!pool.serves_all, !is_open_to_all(tx, pool).await?];
+    first_user(tx, pool, wide_uses, projects_shut_out(pool), workspaces_shut_out(pool)).await
 }
 
 pub(super) async fn any_user(tx: &Tx, pool: &Pool) -> Result<Option<String>> {
-    first_user(tx, pool, true, projects_on(pool), workspaces_on(pool)).await
+    first_user(tx, pool, [true; 2], projects_on(pool), workspaces_on(pool)).await
 }
 
 async fn first_user(
     tx: &Tx,
     pool: &Pool,
-    counts_wide_uses: bool,
+    [counts_organization, counts_connections]: [bool; 2],
     projects: Select<project::Entity>,
     workspaces: Select<workspace::Entity>,
 ) -> Result<Option<String>> {
-    if counts_wide_uses {
-        if organizations::entity::Entity::find_by_id(pool.organization_id).require(tx.db()).await?.execution.pool()
-            == Some(pool.id)
-        {
-            return Ok(Some("The organization".to_owned()));
-        }
+    let organization = organizations::entity::Entity::find_by_id(pool.organization_id).require(tx.db()).await?;
+    if counts_organization && organization.execution.pool() == Some(pool.id) {
+        return Ok(Some("The organization".to_owned()));
+    }
+    if counts_connections {
         let using = connections::within(pool.organization_id).filter(connections::entity::Column::PoolId.eq(pool.id));
         if let Some(connection) = using.one(tx.db()).await? {
             return Ok(Some(format!("The VCS connection {}", connection.name)));

@@ -41,9 +41,9 @@ use crate::access::actions::{Browse, DownloadPlanJson, ListRuns, ReadRun};
 use crate::access::{InOrganization, Permit};
 use crate::configurations::{self, Configuration};
 use crate::logs::Log;
-use crate::platform::Download;
 use crate::platform::db::{Require, Tx};
 use crate::platform::paging::{Page, PageRequest};
+use crate::platform::{Download, blobs};
 use crate::workspaces::{self, Workspace};
 use crate::{App, Error, Result, audit, jobs};
 
@@ -176,20 +176,17 @@ pub async fn plan_json(app: &App, permit: Permit<DownloadPlanJson>) -> Result<Do
 pub(crate) async fn tidy(app: &App, id: RunId) -> Result<()> {
     let Some(run) = Entity::find_by_id(id).one(app.db.reader()).await? else { return Ok(()) };
     let writer = jobs::of_run(id).one(app.db.reader()).await?.and_then(|job| job.run()).map(|(.., phase)| phase);
-    for phase in [Phase::Plan, Phase::Apply] {
-        if run.progress().of(phase).is_over() && writer != Some(phase) {
-            Log::new(id, phase).keep_activity(app, run.workspace_id).await?;
-            Log::new(id, phase).compact(app, run.workspace_id).await?;
-            Log::for_clients(&run, phase).compact(app, run.workspace_id).await?;
+    for log in Log::in_rows(app, id).await? {
+        if run.progress().of(log.phase()).is_over() && writer != Some(log.phase()) {
+            log.keep_activity(app, run.workspace_id).await?;
+            log.compact(app, run.workspace_id).await?;
         }
     }
     if run.status.is_final() && writer.is_none() {
-        count_warnings(app, &run).await?;
-        let tx = app.db.begin().await?;
-        for spent in [Artifact::PlanFile, Artifact::Tree, Artifact::Secrets] {
-            artifact(id, spent).clear(&tx).await?;
+        if !run.plan_only {
+            count_warnings(app, &run).await?;
         }
-        tx.commit().await?;
+        blobs::clear_all(app, id, &[Artifact::PlanFile, Artifact::Tree, Artifact::Secrets]).await?;
     }
     Ok(())
 }

@@ -2,6 +2,7 @@ use actix_web::web::{self, Json, Path};
 use actix_web::{HttpRequest, HttpResponse, Scope, delete, get, post, put};
 use serde::de::DeserializeOwned;
 use terrace_model::id::{LeaseId, WorkerId};
+use terrace_model::limits::Limit;
 use terrace_model::wire::{self, Artifact, Claim, Directive};
 
 use super::admission::{self, Admitted};
@@ -29,7 +30,11 @@ pub async fn other_protocol() -> Result<HttpResponse> {
 }
 
 async fn json<T: DeserializeOwned>(app: &App, body: Body) -> Result<T> {
-    let bytes = body.bytes(app.settings.limits.plan()).await?;
+    json_within(app.settings.limits.request(), body).await
+}
+
+async fn json_within<T: DeserializeOwned>(limit: Limit, body: Body) -> Result<T> {
+    let bytes = body.bytes(limit).await?;
     serde_json::from_slice(&bytes).map_err(|cause| Error::Malformed(format!("The body is not valid: {cause}.")))
 }
 
@@ -74,8 +79,8 @@ async fn renew(caller: Admitted, lease: Path<LeaseId>, body: Body) -> Result<Jso
 
 #[put("/leases/{lease}/log")]
 async fn log(caller: Admitted, lease: Path<LeaseId>, query: Query, body: Body) -> Result<HttpResponse> {
-    let (bytes, offset) = (body.bytes(caller.app.settings.limits.plan()).await?, query.parsed("offset")?.unwrap_or(0));
-    files::write_log(&caller.app, caller.job(*lease).await?, offset, &bytes).await.map(done)
+    let (held, offset) = (caller.job(*lease).await?, query.parsed("offset")?.unwrap_or(0));
+    files::write_log(&caller.app, held, offset, &body.bytes(caller.app.settings.limits.plan()).await?).await.map(done)
 }
 
 #[get("/leases/{lease}/artifacts/{name}")]
@@ -96,8 +101,8 @@ async fn upload_archive(caller: Admitted, path: Path<(LeaseId, usize)>, body: Bo
 
 #[post("/leases/{lease}/finish")]
 async fn finish(caller: Admitted, lease: Path<LeaseId>, body: Body) -> Result<HttpResponse> {
-    let report = json(&caller.app, body).await?;
-    report::finish(&caller.app, caller.job(*lease).await?, report).await.map(done)
+    let held = caller.job(*lease).await?;
+    report::finish(&caller.app, held, json_within(caller.app.settings.limits.plan(), body).await?).await.map(done)
 }
 
 #[delete("/workers/{worker}")]

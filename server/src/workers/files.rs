@@ -16,6 +16,8 @@ use crate::states::proposal::Proposal;
 use crate::vcs::checkouts;
 use crate::{App, Error, Result, configurations, jobs, runs, states};
 
+const LOG_ENDING: u64 = 16 << 20;
+
 pub(super) async fn download(app: &App, Held { job, .. }: Held, name: Artifact) -> Result<Download> {
     let (_, run, phase) = job.run().ok_or(Error::NotFound)?;
     let run = runs::entity::Entity::find_by_id(run).require(app.db.reader()).await?;
@@ -96,6 +98,11 @@ pub(super) async fn upload_archive(app: &App, Held { lease, job }: Held, tip: us
 }
 
 pub(super) async fn write_log(app: &App, Held { lease, .. }: Held, offset: u64, bytes: &[u8]) -> Result<()> {
+    // A worker cuts its own log. This stops only one that does not, so it leaves room for each try and its end.
+    let longest = app.settings.limits.log.saturating_add(LOG_ENDING).saturating_mul(jobs::RETRIES as u64 + 1);
+    if offset.saturating_add(bytes.len() as u64) > longest {
+        return Err(Error::conflict("The log is far over the limit of --max-log-size."));
+    }
     let tx = app.db.begin().await?;
     let (_, run, phase) = jobs::lock_leased(&tx, lease).await?.run().ok_or(Error::NotFound)?;
     Log::new(run, phase).write_at(app, &tx, offset, bytes).await?;

@@ -13,7 +13,7 @@ use crate::platform::Json;
 use crate::platform::db::{Require, now};
 use crate::runs::{Origin, Setup};
 use crate::vcs::checkouts;
-use crate::{App, Error, Result, configurations, organizations, projects, ssh_keys, variables};
+use crate::{App, Error, Result, configurations, organizations, projects, ssh_keys, variables, workspaces};
 
 pub(super) async fn start(app: &App, Held { lease, job }: Held, start: Start) -> Result<wire::Job> {
     if let Some(repository) = job.repository_id {
@@ -21,14 +21,36 @@ pub(super) async fn start(app: &App, Held { lease, job }: Held, start: Start) ->
     }
     let mut leased = Leased::lock(app, &job).await?;
     if leased.job.started_at.is_none() {
-        leased.begin(start).await?;
+        if leased.is_in_place().await? {
+            leased.begin(start).await?;
+        } else {
+            return leased.queue.commit().await.and(Err(Error::LeaseLost));
+        }
     }
-    let described = if leased.run.status.is_final() { Err(Error::LeaseLost) } else { Ok(leased.describe().await?) };
-    leased.queue.commit().await?;
-    Ok(wire::Job::Run(Box::new(described?)))
+    if leased.run.status.is_final() {
+        return leased.queue.commit().await.and(Err(Error::LeaseLost));
+    }
+    let described = leased.describe().await?;
+    // A start frees nothing for another run.
+    leased.queue.close_as_is().await?.0.commit().await?;
+    Ok(wire::Job::Run(Box::new(described)))
 }
 
 impl Leased<'_> {
+    /// The workspace may have left the job's pool since it was claimed. Then the job follows it, or its run ends.
+    async fn is_in_place(&mut self) -> Result<bool> {
+        let execution = workspaces::execution(self.queue.tx.db(), &self.queue.workspace).await?;
+        let reason = match self.job.pinned_worker_id {
+            _ if execution.is_local() => "The workspace's execution-mode is now local, so Terrace runs nothing for it.",
+            _ if execution.pool() == self.job.pool_id => return Ok(true),
+            Some(_) => {
+                "The plan was made without a sandbox, by a worker that the workspace no longer uses. Start a new run."
+            }
+            None => return self.queue.requeue(self.job.clone()).await.map(|()| false),
+        };
+        self.queue.end(&mut self.run, Event::Abandon, reason).await.map(|()| false)
+    }
+
     async fn begin(&mut self, start: Start) -> Result<()> {
         let event = match self.phase {
             Phase::Plan => self.fix_inputs().await.map(|()| Event::StartPlan)?,

@@ -29,7 +29,7 @@ use crate::platform::bus::Topic;
 use crate::platform::db::{Tx, now, require_all};
 use crate::platform::{Json, Subscription, blobs};
 use crate::tags::{self, Holder};
-use crate::{App, Error, Result, audit, jobs, repositories, runs};
+use crate::{App, Error, Result, audit, jobs, repositories, runs, vcs};
 
 /// A permit to create a workspace in the project that was asked for, or else in the default one.
 pub async fn permit_creation(
@@ -87,7 +87,7 @@ pub async fn update(app: &App, permit: Permit<UpdateWorkspace>, mut changes: Cha
         permit.on_named::<ReceiveWorkspace>(app, "project", project).await?;
         permit.also::<MoveWorkspace>()?;
     }
-    let (hosted, tx) = (changes.locate(app, permit.workspace()).await?, app.db.begin().await?);
+    let (hosted, mut tx) = (changes.locate(app, permit.workspace()).await?, app.db.begin().await?);
     let before = lock(&tx, permit.target()).await?;
     let mut workspace = before.clone();
     changes.apply(app, &tx, &permit, &mut workspace, hosted).await?;
@@ -103,6 +103,11 @@ pub async fn update(app: &App, permit: Permit<UpdateWorkspace>, mut changes: Cha
         placement::check(&tx, &workspace).await?;
         audit::record(&tx, &permit, audit::change(settings(&tx, &before).await?, settings(&tx, &workspace).await?))
             .await?;
+    }
+    if workspace.repository_id != before.repository_id {
+        let mut queue = runs::queue::Queue::holding(app, tx, workspace);
+        vcs::checkouts::stop_awaiting_others(&mut queue).await?;
+        (tx, workspace) = queue.close().await?;
     }
     tags::edit(&tx, &permit, Holder::Workspace(workspace.id), tags).await?;
     sharing::edit(&tx, &permit, &workspace, consumers).await?;

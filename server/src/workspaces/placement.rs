@@ -1,9 +1,9 @@
 //! Where a workspace's jobs go: its own choice, or else its project's, or else its organization's.
 
-use sea_orm::sea_query::Expr;
+use sea_orm::sea_query::{Expr, LockType};
 use sea_orm::{ColumnTrait, Condition, ConnectionTrait, EntityTrait, QueryFilter, QueryOrder, QuerySelect, QueryTrait};
 use terrace_model::execution::Execution;
-use terrace_model::id::PoolId;
+use terrace_model::id::{PoolId, WorkspaceId};
 
 use super::{Column, Entity, Workspace};
 use crate::platform::db::Tx;
@@ -56,7 +56,9 @@ pub(super) async fn check(tx: &Tx, workspace: &Workspace) -> Result<()> {
 pub(super) async fn redirect(app: &App, tx: &Tx, workspace: &mut Workspace) -> Result<()> {
     use configurations::entity as configuration;
     let pool = pool(tx, workspace).await?;
-    if let Some(former) = workspace.repository_id {
+    let is_local = execution(tx.db(), workspace).await?.is_local();
+    // Going local must not hand a private remote's credential to the shared workers.
+    if let Some(former) = workspace.repository_id.filter(|_| !is_local) {
         let heir = repositories::reached_from(app, tx, former, pool).await?;
         workspace.repository_id = Some(heir);
         if repositories::find(tx.db(), heir).await?.connection_id.is_none() {
@@ -76,8 +78,11 @@ pub(super) async fn redirect(app: &App, tx: &Tx, workspace: &mut Workspace) -> R
 pub async fn redirect_heirs(app: &App, tx: &Tx, which: Expr) -> Result<()> {
     let with_jobs = jobs::Entity::find().select_only().column(jobs::Column::WorkspaceId).into_query();
     let concerned = Condition::any().add(Column::RepositoryId.is_not_null()).add(Column::Id.in_subquery(with_jobs));
-    let heirs = Entity::find().filter(which).filter(Column::Execution.is_null()).filter(concerned);
-    for before in tx.lock_all(heirs.order_by_asc(Column::Id)).await? {
+    let heirs = Entity::find().filter(which).filter(Column::Execution.is_null()).order_by_asc(Column::Id);
+    // All are locked, so that none queues a job for the former pool meanwhile.
+    let ids = heirs.clone().select_only().column(Column::Id).lock(LockType::NoKeyUpdate);
+    ids.into_tuple::<WorkspaceId>().all(tx.db()).await?;
+    for before in heirs.filter(concerned).all(tx.db()).await? {
         let mut workspace = before.clone();
         redirect(app, tx, &mut workspace).await?;
         if workspace != before {

@@ -27,7 +27,7 @@ fn a_pool_s_token_reaches_only_its_own_jobs() {
         // All three give the same worker id.
         let shared = Puppet::new(&site.url, &site.worker_token());
         let [as_red, as_blue] =
-            for token in [&red_token, &blue_token] { Puppet { id: shared.id.clone(), ..Puppet::new(&site.url, token) }; }
+            [&red_token, &blue_token].map(|token| Puppet { id: shared.id.clone(), ..Puppet::new(&site.url, token) });
         let leases = [&as_blue, &as_red, &shared].map(Puppet::claim);
         assert_eq!(leases.each_ref().map(Lease::start), [2, 1, 0].map(|index| runs[index].id.clone()));
         assert_eq!(shared.claim().start(), runs[3].id);
@@ -97,7 +97,9 @@ fn a_run_says_that_its_pool_has_no_agent_and_goes_wherever_its_workspace_is_move
             site.workspace_with(json!({"name": "followed", "vcs-repo": {"identifier": repository.url}})),
         );
         uploaded.upload(&workload("hello"));
-        for workspace in [&uploaded, &followed] { workspace.move_to(&project[9..]).ok(); }
+        for workspace in [&uploaded, &followed] {
+            workspace.move_to(&project[9..]).ok();
+        }
         assert_eq!(site.api.get(&uploaded.path("")).ok()["data"]["relationships"]["agent-pool"]["data"]["id"], pool);
 
         let runs = [uploaded.run(), followed.run()];
@@ -152,7 +154,9 @@ fn a_pool_serves_only_the_workspaces_and_projects_that_it_is_open_to() {
         let choose = |workspace: &Workspace| site.api.patch(&workspace.path(""), on(&pool));
         choose(&named).ok();
         choose(&other).is_refused(422, "datacenter is not open to this workspace");
-        for workspace in [&other, &barred] { workspace.move_to(&project).ok(); }
+        for workspace in [&other, &barred] {
+            workspace.move_to(&project).ok();
+        }
         choose(&other).ok();
         choose(&barred).is_refused(422, "not open to this workspace");
         other.move_to(&site.project("Outside")).is_refused(422, "not open to this workspace");
@@ -176,5 +180,54 @@ fn a_pool_serves_only_the_workspaces_and_projects_that_it_is_open_to() {
         stolen["name"] = "thief".into();
         site.api.post("organizations/rival/workspaces", stolen).is_refused(422, "not found here");
         site.api.delete("organizations/acme").ok();
+    });
+}
+
+#[test]
+fn a_pool_gets_nothing_more_of_a_workspace_that_has_left_it() {
+    story_per_database(|setup| {
+        let (site, repository) = (Site::start(setup, &["--lease", "4s", "--allow-local-repos"]), Repository::local());
+        let (pool, token) = site.pool("former");
+        let join = |name: &str| {
+            let workspace = site.workspace(name);
+            workspace.upload(&workload("hello")).update(on(&pool));
+            workspace
+        };
+        let (leave, puppet) = (json!({"execution-mode": "remote"}), Puppet::new(&site.url, &token));
+
+        let claimed = join("claimed");
+        let (run, lease) = (claimed.run(), puppet.claim());
+        send(puppet.request("PUT", &format!("leases/{}/log?offset=9000000000", lease.id)).body("x"))
+            .is_refused(409, "--max-log-size");
+        claimed.update(leave.clone());
+        lease.call("POST", "start", json!({"token_digest": "x"})).is_refused(410, "no longer yours");
+        run.reaches("planned");
+
+        let local = join("local");
+        let run = local.run();
+        local.update(json!({"execution-mode": "local"}));
+        assert_eq!(run.fails_with("is now local").times("planning"), 0);
+
+        let fetching = join("fetching");
+        fetching.update(json!({"vcs-repo": {"identifier": repository.url}}));
+        let run = fetching.run();
+        fetching.update(json!({"vcs-repo": null, "execution-mode": "remote"}));
+        run.fails_with("The repository settings changed");
+
+        let (pinned, mut agent) = (join("pinned"), site.agent("bare", &token, &["--sandbox", "none"]));
+        let run = pinned.run().reaches("planned");
+        pinned.update(leave.clone());
+        assert_eq!(run.confirm("+1 ~0 -0").fails_with("no longer uses").times("applying"), 0);
+
+        let lost = slow::workspace(&site, "lost");
+        lost.update(on(&pool));
+        let run = lost.apply();
+        run.logs("apply", "(local-exec): pausing");
+        agent.kill_with_descendants();
+        run.fails_with("The worker was lost");
+        lost.update(leave);
+        site.api.delete(&format!("agent-pools/{pool}")).is_refused(409, "release its workspace");
+        lost.act("force-unlock").ok();
+        site.api.delete(&format!("agent-pools/{pool}")).ok();
     });
 }

@@ -85,8 +85,13 @@ fn a_connection_s_checkouts_go_to_the_pool_that_it_names() {
         choose(json!({"id": narrow})).is_refused(422, "not open to every workspace");
         choose(json!({"id": pool})).ok();
         run.reaches("planned").act("discard").ok();
+        let excluding =
+            json!({"relationships": {"excluded-workspaces": {"data": [{"id": site.workspace("prod").id}]}}});
+        site.api.send("PATCH", &format!("agent-pools/{pool}"), excluding).is_refused(422, "The VCS connection");
         workspace.update(json!({"execution-mode": "remote"}));
-        site.api.delete(&format!("agent-pools/{pool}")).is_refused(409, "The VCS connection GitHub Enterprise Server uses this pool");
+        site.api
+            .delete(&format!("agent-pools/{pool}"))
+            .is_refused(409, "The VCS connection GitHub Enterprise Server uses this pool");
         assert!(
             site.api.patch(&scene.connection, json!({"name": "Hub"})).ok()["data"]["relationships"]["agent-pool"]["data"]
                 ["id"]

@@ -59,7 +59,9 @@ impl Scene {
         if complaint.contains(NO_S3) {
             assert_eq!([saving.status(), starting.status()], ["applying", "planning"]);
         } else {
-            for run in [&saving, &starting] { run.reaches("applied"); }
+            for run in [&saving, &starting] {
+                run.reaches("applied");
+            }
         }
         end(&mut self.cluster);
 
@@ -107,7 +109,9 @@ fn nothing_is_lost_when_redis_is_flushed_or_redis_or_s3_is_killed() {
 fn nothing_is_lost_when_redis_and_s3_hang() {
     let mut scene = Scene::start(cluster::SETUP);
     let signal = |signal| {
-        move |all: &mut Cluster| [&mut all.redis.server, &mut all.s3.server].into_iter().for_each(|one| one.signal(signal))
+        move |all: &mut Cluster| {
+            [&mut all.redis.server, &mut all.s3.server].into_iter().for_each(|one| one.signal(signal))
+        }
     };
     scene.through("frozen", &[NO_S3, NO_REDIS].concat(), signal(Signal::SIGSTOP), signal(Signal::SIGCONT));
     scene.is_whole();

@@ -2,13 +2,17 @@
 
 use std::collections::BTreeSet;
 use std::io::{BufRead, BufReader};
+use std::process::Stdio;
 use std::time::{Duration, Instant};
+
+use nix::sys::signal::Signal;
 
 use crate::stories::browser::{POLLING_LOCAL_REPOSITORIES, push_to_apply};
 use crate::support::api::{Api, send};
 use crate::support::cluster::{self, Cluster};
 use crate::support::git::Repository;
 use crate::support::pages::Pages;
+use crate::support::process::{Process, command};
 use crate::support::puppet::Puppet;
 use crate::support::s3::S3;
 use crate::support::workspace::bare_state;
@@ -115,7 +119,9 @@ fn a_limit_on_an_organization_holds_across_servers_and_spares_the_others() {
             std::thread::spawn(move || granted.send(puppet.claim()));
         }
     };
-    for url in [&site.url, &cluster.second_url] { claim(url, 20); }
+    for url in [&site.url, &cluster.second_url] {
+        claim(url, 20);
+    }
     let next = || leases.recv_timeout(Duration::from_secs(120)).unwrap();
     let running = || site.sql("SELECT kind FROM jobs WHERE lease_id IS NOT NULL").len();
     let mut held = Vec::from_iter((0..3).map(|_| next()));
@@ -185,4 +191,25 @@ fn a_backup_moves_a_site_from_a_directory_into_a_bucket_and_back() {
     newer["serial"] = 2.into();
     in_bucket.workspace("new").write_state(&newer).ok();
     assert!(heir(&in_bucket, source.setup, &[]).existing("new").state() == newer);
+}
+
+#[test]
+fn a_server_that_freezes_in_a_transaction_does_not_keep_its_rows() {
+    let (site, url) = (Site::start(cluster::SETUP, &["--workers", "0"]), format!("http://127.0.0.1:{}", free_port()));
+    let (workspace, mut peer) = (site.workspace("shared"), site.spawn(&mut site.peer_command("data", &url)));
+    peer.says("Terrace is listening");
+    // This holds the row until the peer is waiting for it, and hands it over once the peer is frozen.
+    let mut psql = command(program("postgres").with_file_name("psql"));
+    let mut holder = Process::with_input(psql.arg(site.database_url()), Stdio::piped(), &site.path("psql.log"));
+    holder.answer("", "BEGIN; SELECT name FROM workspaces FOR UPDATE;").says("shared");
+    let locking = Api::new(&url, &site.api.token).request("POST", &workspace.path("/actions/lock"));
+    std::thread::spawn(move || locking.send());
+    let sessions = |state: &str| {
+        site.sql(&format!("SELECT state FROM pg_stat_activity WHERE application_name LIKE 'terrace%' AND {state}"))
+    };
+    wait_until("the peer to wait", || sessions("wait_event_type = 'Lock'").len() == 1);
+    peer.signal(Signal::SIGSTOP);
+    holder.answer("shared", "COMMIT;").says("COMMIT");
+    wait_until("the peer to hold the row", || !sessions("state = 'idle in transaction'").is_empty());
+    assert_eq!(workspace.act("lock").status, 200);
 }

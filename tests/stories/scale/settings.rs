@@ -31,11 +31,7 @@ fn a_wrong_setting_stops_the_start_names_itself_and_hides_its_password() {
         ("TERRACE_DATABASE_URL", format!("{database}x"), ["--database-url", "\"postgresx\" does not exist"]),
         ("TERRACE_REDIS_URL", format!(":redis-canary@{nobody}"), ["--redis-url", "must look like"]),
         ("TERRACE_REDIS_URL", format!("redis://:redis-canary@{nobody}"), ["--redis-url", "refused"]),
-        (
-            "TERRACE_REDIS_URL",
-            redis.url().replace("redis-canary", "wrong-canary"),
-            ["--redis-url", "WRONGPASS"],
-        ),
+        ("TERRACE_REDIS_URL", redis.url().replace("redis-canary", "wrong-canary"), ["--redis-url", "WRONGPASS"]),
         ("TERRACE_REDIS_URL", format!("redis://127.0.0.1:{}", redis.port), ["--redis-url", "Authentication required"]),
         ("TERRACE_STORAGE_URL", "terrace/site".to_owned(), ["--storage-url", "must look like"]),
         (

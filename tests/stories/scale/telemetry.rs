@@ -54,7 +54,9 @@ fn metrics_follow_the_queue_and_need_a_token_or_their_own_port() {
         Puppet::new(&site.url, &site.worker_token()).claim().start();
         wait_until("the lease to expire", || runs[0].times("plan_queued") == 2);
         let _worker = site.worker("w", &[]);
-        for run in &runs { run.reaches("planned"); }
+        for run in &runs {
+            run.reaches("planned");
+        }
         runs[1].confirm("+1 ~0 -0").reaches("applied");
         slow::paused(&site);
         site.settle();
@@ -74,7 +76,7 @@ fn metrics_follow_the_queue_and_need_a_token_or_their_own_port() {
         }
         site.sql(
             "INSERT INTO outbox (event, created_at, attempts, due_at) \
-             VALUES ('{}', '2020-01-01T00:00:00+00:00', 0, '2999-01-01T00:00:00+00:00')",
+             VALUES ('{\"kind\": \"run_settled\", \"run\": \"run-1111111111111111\"}', '2020-01-01T00:00:00+00:00', 0, '2999-01-01T00:00:00+00:00')",
         );
         assert!(scrape(&site.url)["terrace_outbox_lag_seconds"] > 1e8);
         for name in after.keys().map(|series| series.split('{').next().unwrap()) {

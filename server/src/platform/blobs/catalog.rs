@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use sea_orm::sea_query::Expr;
-use sea_orm::{ColumnTrait, ConnectionTrait, EntityTrait, QueryFilter, QuerySelect, UpdateMany};
+use sea_orm::{ColumnTrait, ConnectionTrait, EntityTrait, QueryFilter, QueryOrder, QuerySelect, UpdateMany};
 use terrace_model::id::ObjectId;
 
 use self::entity::{Column, Entity, Model};
@@ -90,6 +90,21 @@ impl Slot {
 
 fn releasing() -> UpdateMany<Entity> {
     Entity::update_many().col_expr(Column::Released, Expr::value(true))
+}
+
+/// Clears several slots of one owner, and writes nothing if they are empty.
+pub async fn clear_all(app: &App, owner: impl Display, roles: &[impl Display]) -> Result<()> {
+    let own = Entity::find().filter(Column::Owner.eq(owner.to_string()));
+    let filled = own.filter(Column::Role.is_in(roles.iter().map(ToString::to_string))).order_by_asc(Column::Role);
+    let filled = filled.all(app.db.reader()).await?;
+    if filled.is_empty() {
+        return Ok(());
+    }
+    let tx = app.db.begin().await?;
+    for row in filled {
+        Slot::new(row.owner, row.role).clear(&tx).await?;
+    }
+    tx.commit().await
 }
 
 /// Arranges for the keeper's blobs to be deleted after the commit.

@@ -4,6 +4,7 @@ mod ask;
 mod pushes;
 
 pub use ask::start;
+pub use pushes::stop_awaiting_others;
 use sea_orm::{ColumnTrait, ConnectionTrait, EntityTrait, QueryFilter};
 use terrace_model::checkout::{CheckedOut, Found};
 use terrace_model::git::Commit;

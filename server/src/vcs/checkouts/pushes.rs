@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use chrono::SubsecRound;
-use sea_orm::{ColumnTrait, EntityTrait, QueryFilter, QueryOrder};
+use sea_orm::{ColumnTrait, EntityTrait, QueryFilter, QueryOrder, QuerySelect, QueryTrait};
 use terrace_model::checkout::{Found, Judged, Tip, Verdict};
 use terrace_model::git::{Commit, History};
 use terrace_model::lifecycle::{Event, Status};
@@ -190,6 +190,19 @@ async fn start(queue: &mut Queue<'_>, commit: &Commit, archive: &Blob) -> Result
         timeline::record(&queue.tx, run.id, None, &Actor::System, Some(AFTER_RESTORE.to_owned())).await?;
     }
     Ok(run)
+}
+
+/// For a workspace that has left a repository. Its checkout may be for a pool that has no agents, and never come.
+pub async fn stop_awaiting_others(queue: &mut Queue<'_>) -> Result<()> {
+    use configurations::entity::{Column, Entity};
+    let own = jobs::Entity::find().filter(jobs::Column::RepositoryId.is_in(queue.workspace.repository_id));
+    let own = own.select_only().column(jobs::Column::Id).into_query();
+    let awaiting =
+        Entity::find().filter(Column::WorkspaceId.eq(queue.workspace.id)).filter(Column::CheckoutJobId.is_not_null());
+    for configuration in awaiting.filter(Column::CheckoutJobId.not_in_subquery(own)).all(queue.tx.db()).await? {
+        fail(queue, configuration, SETTINGS_CHANGED).await?;
+    }
+    Ok(())
 }
 
 async fn fail(queue: &mut Queue<'_>, configuration: Configuration, problem: &str) -> Result<()> {

@@ -89,7 +89,7 @@ async fn check_pool(tx: &Tx, connection: &Connection) -> Result<()> {
     let Some(id) = connection.pool_id else { return Ok(()) };
     let pool = pools::lock_named(tx, connection.organization_id, "agent-pool", id).await?;
     let refusal = || format!("The agent pool {} is not open to every workspace, as a connection is.", pool.name);
-    pool.serves_all.then_some(()).ok_or_else(|| Error::invalid("agent-pool", refusal()))
+    pools::scope::is_open_to_all(tx, &pool).await?.then_some(()).ok_or_else(|| Error::invalid("agent-pool", refusal()))
 }
 
 async fn refuse_if_used(db: &impl ConnectionTrait, id: ConnectionId) -> Result<()> {
