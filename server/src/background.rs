@@ -81,16 +81,16 @@ async fn index_states(app: &App) {
 
 async fn handle(app: &App, event: Event) -> Result<()> {
     match event {
-        Event::RunChanged {
-            status: Status::Fetching | Status::PlanQueued | Status::Planning | Status::ApplyQueued,
-            ..
-        } => Ok(()),
         Event::RunChanged { run, status } => {
-            vcs::pulls::follow(app, run).await?;
+            let Some(run) = runs::by_ids(app, [run]).await?.pop() else { return Ok(()) };
+            vcs::pulls::follow(app, &run).await?;
             let rests = status.is_final() || matches!(status, Status::Planned | Status::PlannedAndSaved);
-            if rests { runs::tidy(app, run).await } else { Ok(()) }
+            if rests { runs::tidy(app, &run).await } else { Ok(()) }
         }
-        Event::RunSettled { run } => runs::tidy(app, run).await,
+        Event::RunSettled { run } => match runs::by_ids(app, [run]).await?.pop() {
+            Some(run) => runs::tidy(app, &run).await,
+            None => Ok(()),
+        },
         Event::RollbackDue { run } => states::edits::plan_rollback(app, run).await,
     }
 }

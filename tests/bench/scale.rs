@@ -51,10 +51,8 @@ impl Rig {
     /// Plans that wait for a worker, spread over 200 workspaces.
     fn queue(&self, plans: usize) {
         let workspaces: Vec<_> = (0..200).map(|n| self.site.workspace(&format!("busy-{n}"))).collect();
-        in_threads(4, 200, |n| {
-            workspaces[n].upload(&config(""));
-            (0..plans / 200).for_each(|_| drop(workspaces[n].run_with(json!({"plan-only": true}))));
-        });
+        in_threads(4, 200, |n| _ = workspaces[n].upload(&config("")));
+        in_threads(4, plans, |n| drop(workspaces[n % 200].run_with(json!({"plan-only": true}))));
         self.site.settle();
     }
 }

@@ -9,7 +9,9 @@ use std::time::Duration;
 
 use anyhow::{Context, bail};
 use chrono::{DateTime, SubsecRound, Utc};
-use sea_orm::sea_query::{Expr, ExprTrait, Func, LikeExpr, LockType, OnConflict};
+use sea_orm::sea_query::{
+    CommonTableExpression, Expr, ExprTrait, Func, InsertStatement, LikeExpr, LockType, OnConflict, WithClause,
+};
 use sea_orm::sqlx::ConnectOptions as _;
 use sea_orm::sqlx::postgres::PgConnectOptions;
 use sea_orm::sqlx::sqlite::{SqliteJournalMode, SqliteSynchronous};
@@ -224,9 +226,29 @@ impl Tx {
 
     /// For a table whose primary key is a serial number, which the database assigns.
     pub async fn append<M: Row>(&self, row: &M) -> Result<()> {
-        let mut row = row.clone().into_active_model();
-        <M::Entity as EntityTrait>::PrimaryKey::iter().for_each(|key| row.not_set(key.into_column()));
-        M::Entity::insert(row).exec_without_returning(self.db()).await?;
+        self.append_all(appending(row), []).await
+    }
+
+    /// In one round trip, where the database allows it. The rows must not depend on each other.
+    pub async fn append_all(
+        &self,
+        mut first: InsertStatement,
+        more: impl IntoIterator<Item = InsertStatement>,
+    ) -> Result<()> {
+        let mut beside = None::<WithClause>;
+        for (n, insert) in more.into_iter().enumerate() {
+            if self.is_postgres() {
+                beside
+                    .get_or_insert_default()
+                    .cte(CommonTableExpression::new().table_name(format!("row{n}")).query(insert).to_owned());
+            } else {
+                self.db().execute(&insert).await?;
+            }
+        }
+        if let Some(beside) = beside {
+            first.with_cte(beside);
+        }
+        self.db().execute(&first).await?;
         Ok(())
     }
 
@@ -235,6 +257,13 @@ impl Tx {
         M::Entity::update(row.clone().into_active_model().reset_all()).exec_without_returning(self.db()).await?;
         Ok(())
     }
+}
+
+/// An insert that leaves the serial number to the database.
+pub fn appending<M: Row>(row: &M) -> InsertStatement {
+    let mut row = row.clone().into_active_model();
+    <M::Entity as EntityTrait>::PrimaryKey::iter().for_each(|key| row.not_set(key.into_column()));
+    M::Entity::insert(row).into_query()
 }
 
 pub trait Row: ModelTrait + IntoActiveModel<<Self::Entity as EntityTrait>::ActiveModel> {}

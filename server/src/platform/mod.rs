@@ -33,6 +33,7 @@ use tokio_util::sync::CancellationToken;
 use url::Url;
 
 use crate::telemetry::Metrics;
+use crate::workers::admission::Admissions;
 use crate::workers::dispatch::Lobby;
 use crate::workers::presence::Presence;
 
@@ -78,6 +79,7 @@ pub struct App {
     pub(crate) keys: keys::Keys,
     pub(crate) redis: Option<Arc<redis::Redis>>,
     pub(crate) metrics: Metrics,
+    pub(crate) admissions: Admissions,
     pub(crate) lobby: Lobby,
     pub(crate) presence: Presence,
     pub(crate) throttles: throttle::Throttles,
@@ -124,6 +126,7 @@ impl App {
             throttles: throttle::Throttles::new(settings.rate_limit, redis.as_ref()),
             redis,
             metrics: Metrics::default(),
+            admissions: Admissions::default(),
             lobby: Lobby::default(),
             presence: Presence::default(),
             readings: crate::logs::readings(),

@@ -4,17 +4,17 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use futures_util::{StreamExt, stream};
-use sea_orm::sea_query::{Expr, LockBehavior, LockType};
-use sea_orm::{ActiveValue::Set, ColumnTrait, EntityTrait, QueryFilter, QueryOrder, QuerySelect};
+use sea_orm::sea_query::{Expr, InsertStatement, LockBehavior, LockType};
+use sea_orm::{ColumnTrait, EntityTrait, QueryFilter, QueryOrder, QuerySelect};
 use serde::{Deserialize, Serialize};
 use terrace_model::id::RunId;
 use terrace_model::lifecycle::Status;
 use tracing::Instrument;
 
-use self::entity::{ActiveModel, Column, Entity, Model};
+use self::entity::{Column, Entity, Model};
 use super::Json;
 use super::bus::Topic;
-use super::db::{Tx, now};
+use super::db::{Tx, appending, now};
 use crate::{App, Result};
 
 /// How long a taken event is left to its handler before it is offered again.
@@ -26,18 +26,12 @@ const RUNS_AT_ONCE: usize = 4;
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Event {
-    RunChanged {
-        run: RunId,
-        status: Status,
-    },
+    /// Not sent for the statuses in which a run only waits for a worker or plans, from which nothing follows.
+    RunChanged { run: RunId, status: Status },
     /// A job that outlived its run's end is over too.
-    RunSettled {
-        run: RunId,
-    },
+    RunSettled { run: RunId },
     /// A rollback's turn has come. The server plans it itself.
-    RollbackDue {
-        run: RunId,
-    },
+    RollbackDue { run: RunId },
 }
 
 impl Event {
@@ -65,16 +59,13 @@ pub(crate) mod entity {
 }
 
 pub async fn push(tx: &Tx, event: Event) -> Result<()> {
-    let row = ActiveModel {
-        event: Set(Json(event)),
-        created_at: Set(now()),
-        attempts: Set(0),
-        due_at: Set(now()),
-        ..Default::default()
-    };
-    Entity::insert(row).exec_without_returning(tx.db()).await?;
+    tx.append_all(pushing(tx, event), []).await
+}
+
+/// For writing it together with other rows.
+pub fn pushing(tx: &Tx, event: Event) -> InsertStatement {
     tx.notify(Topic::Outbox);
-    Ok(())
+    appending(&Model { id: 0, event: Json(event), created_at: now(), attempts: 0, due_at: now() })
 }
 
 /// Hands each due event to `handle`, in order within a run, and keeps those that fail for another try.

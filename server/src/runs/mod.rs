@@ -173,8 +173,8 @@ pub async fn plan_json(app: &App, permit: Permit<DownloadPlanJson>) -> Result<Do
 }
 
 /// Compacts the logs that can no longer grow, and drops what only an apply needs once there can be none.
-pub(crate) async fn tidy(app: &App, id: RunId) -> Result<()> {
-    let Some(run) = Entity::find_by_id(id).one(app.db.reader()).await? else { return Ok(()) };
+pub(crate) async fn tidy(app: &App, run: &Run) -> Result<()> {
+    let id = run.id;
     let writer = jobs::of_run(id).one(app.db.reader()).await?.and_then(|job| job.run()).map(|(.., phase)| phase);
     for log in Log::in_rows(app, id).await? {
         if run.progress().of(log.phase()).is_over() && writer != Some(log.phase()) {
@@ -184,7 +184,7 @@ pub(crate) async fn tidy(app: &App, id: RunId) -> Result<()> {
     }
     if run.status.is_final() && writer.is_none() {
         if !run.plan_only {
-            count_warnings(app, &run).await?;
+            count_warnings(app, run).await?;
         }
         blobs::clear_all(app, id, &[Artifact::PlanFile, Artifact::Tree, Artifact::Secrets]).await?;
     }

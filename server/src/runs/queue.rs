@@ -17,7 +17,7 @@ use crate::jobs::{self, EngineLock, Job, Placement};
 use crate::logs::Log;
 use crate::platform::blobs::Blob;
 use crate::platform::bus::Topic;
-use crate::platform::db::{Require, Tx, now};
+use crate::platform::db::{Require, Tx, appending, now};
 use crate::platform::{Json, outbox};
 use crate::workspaces::{self, Workspace};
 use crate::{App, Error, Result, approval_rules, audit, pools};
@@ -198,7 +198,7 @@ impl<'a> Queue<'a> {
         } else {
             event
         };
-        let next = lifecycle::next(run.progress(), event)?;
+        let (next, had_started) = (lifecycle::next(run.progress(), event)?, run.status.is_executing());
         (run.status, run.plan_status, run.apply_status, run.updated_at) = (next.run, next.plan, next.apply, now());
         run.polled_at = run.polled_at.filter(|_| event != Event::Confirm && !run.status.is_final()).map(|_| now());
         if event == Event::Confirm {
@@ -207,7 +207,7 @@ impl<'a> Queue<'a> {
         }
         if run.status.is_final() {
             (run.sealed_overrides, run.sealed_variables) = (None, None);
-            self.wind_up(run).await?;
+            self.wind_up(run, had_started).await?;
         }
         self.tx.save(run).await?;
         match event {
@@ -342,9 +342,11 @@ impl<'a> Queue<'a> {
         Job { pool_id, ..job }.requeue(&self.tx).await
     }
 
-    async fn wind_up(&self, run: &Run) -> Result<()> {
-        let unstarted = jobs::Entity::delete_many().filter(jobs::Column::StartedAt.is_null());
-        unstarted.filter(jobs::Column::RunId.eq(run.id)).exec(self.tx.db()).await?;
+    async fn wind_up(&self, run: &Run, had_started: bool) -> Result<()> {
+        if !had_started {
+            let unstarted = jobs::Entity::delete_many().filter(jobs::Column::StartedAt.is_null());
+            unstarted.filter(jobs::Column::RunId.eq(run.id)).exec(self.tx.db()).await?;
+        }
         if run.options.edit.is_some() {
             self.drop_proposal(run).await?;
         }
@@ -361,12 +363,15 @@ impl<'a> Queue<'a> {
     }
 
     async fn record(&self, run: &Run, actor: &Actor, action: &str, note: Option<String>) -> Result<()> {
-        timeline::record(&self.tx, run.id, Some(run.status), actor, note).await?;
-        let details = json!({"workspace": run.workspace_id, "hashes": run.hashes});
-        audit::record_event(&self.tx, actor, Some(self.workspace.organization_id), action, run.id, details).await?;
-        self.tx.notify(Topic::Log(run.id));
         let (id, workspace, status) = (run.id, run.workspace_id, run.status);
+        self.tx.notify(Topic::Log(id));
         self.tx.afterwards(move || tracing::info!(run_id = %id, workspace_id = %workspace, "The run is {status}"));
-        outbox::push(&self.tx, outbox::Event::RunChanged { run: run.id, status: run.status }).await
+        let details = json!({"workspace": workspace, "hashes": run.hashes});
+        let audited = appending(&audit::row(actor, Some(self.workspace.organization_id), action, id, details));
+        let is_news = !matches!(status, Status::Fetching | Status::PlanQueued | Status::Planning | Status::ApplyQueued);
+        let event = is_news.then(|| outbox::pushing(&self.tx, outbox::Event::RunChanged { run: id, status }));
+        self.tx
+            .append_all(appending(&timeline::moment(id, Some(status), actor, note)), event.into_iter().chain([audited]))
+            .await
     }
 }

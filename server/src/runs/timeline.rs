@@ -81,7 +81,7 @@ pub(crate) async fn record(
     tx.append(&moment(run, status, actor, note)).await
 }
 
-fn moment(run_id: RunId, status: Option<Status>, actor: &Actor, note: Option<String>) -> Moment {
+pub(super) fn moment(run_id: RunId, status: Option<Status>, actor: &Actor, note: Option<String>) -> Moment {
     Moment {
         id: 0,
         run_id,

@@ -14,6 +14,15 @@ use crate::{App, Error, Result};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
+/// The pools of the tokens that were shown in the last second, by digest. A fleet shares a token, and calls often.
+pub struct Admissions(moka::sync::Cache<String, Option<PoolId>>);
+
+impl Default for Admissions {
+    fn default() -> Self {
+        Self(moka::sync::Cache::builder().time_to_live(std::time::Duration::from_secs(1)).build())
+    }
+}
+
 /// The server, for a request that has shown a worker's token.
 pub struct Admitted {
     pub app: Data<App>,
@@ -32,8 +41,12 @@ impl FromRequest for Admitted {
             if secret == app.builtin_worker_token || app.settings.worker_token.as_ref() == Some(&secret) {
                 return Ok(Self { app, pool: None });
             }
+            if let Some(pool) = app.admissions.0.get(&secret.digest()) {
+                return Ok(Self { app, pool });
+            }
             let found = token::valid(TokenKind::Worker, &secret).one(app.db.reader()).await;
             let token = found.inspect_err(|_| app.stumble()).map_err(Error::from)?.ok_or(Error::Unauthorized)?;
+            app.admissions.0.insert(token.digest.clone(), token.pool_id);
             token::note_use(&app, &token).await;
             Ok(Self { app, pool: token.pool_id })
         })

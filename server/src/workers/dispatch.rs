@@ -25,6 +25,10 @@ const HOLD: Duration = Duration::from_secs(20);
 /// Finds jobs that the bus did not announce.
 const LOOK_EVERY: Duration = Duration::from_secs(1);
 
+/// Summing up a queue takes time in proportion to its length, so the summary of a long one serves for a while.
+const LONG_QUEUE: u64 = 500;
+const SUMMARY_SERVES: Duration = Duration::from_millis(250);
+
 /// Where claims arrive.
 pub struct Lobby {
     door: mpsc::UnboundedSender<Waiter>,
@@ -64,6 +68,7 @@ pub async fn run(app: &App) {
     ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
     // The kinds of which no job waited at the last look, with no news since.
     let mut absent = BTreeSet::new();
+    let mut long = None::<(Instant, Vec<Lane>, Limits)>;
     loop {
         tokio::select! {
             Some(waiter) = arrivals.recv() => waiting.push(waiter),
@@ -81,11 +86,19 @@ pub async fn run(app: &App) {
         if kinds.is_empty() {
             continue;
         }
-        absent.extend(kinds.iter().copied());
         let looking = async {
+            if let Some((_, lanes, limits)) = long.as_ref().filter(|(at, ..)| at.elapsed() < SUMMARY_SERVES) {
+                return hand_out(app, lanes, limits.clone(), &mut waiting).await;
+            }
+            absent.extend(kinds.iter().copied());
             let (lanes, limits) = lanes::waiting(app.db.reader(), &kinds).await?;
             absent.retain(|&kind| lanes.iter().all(|lane| lane.kind != kind));
-            hand_out(app, &lanes, limits, &mut waiting).await
+            let before = waiting.len();
+            hand_out(app, &lanes, limits.clone(), &mut waiting).await?;
+            let is_long_and_moving =
+                lanes.iter().map(|lane| lane.length).sum::<u64>() > LONG_QUEUE && waiting.len() < before;
+            long = is_long_and_moving.then(|| (Instant::now(), lanes, limits));
+            Ok(())
         };
         report("handing out jobs", looking.await);
     }

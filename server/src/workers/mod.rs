@@ -1,6 +1,6 @@
 //! The server's side of the worker protocol. A worker holds a job by a lease that it keeps renewing.
 
-mod admission;
+pub mod admission;
 pub mod api;
 pub mod dispatch;
 mod files;
@@ -10,12 +10,14 @@ pub mod presence;
 mod report;
 mod start;
 
+use sea_orm::sea_query::LockType;
+use sea_orm::{EntityTrait, JoinType, QuerySelect};
 use terrace_model::id::LeaseId;
 use terrace_model::lifecycle::Phase;
 
 use crate::jobs::{self, Job};
-use crate::runs::Run;
 use crate::runs::queue::Queue;
+use crate::runs::{self, Run};
 use crate::{App, Error, Result};
 
 /// A run's job with its rows locked.
@@ -38,12 +40,17 @@ struct Held {
 
 impl<'a> Leased<'a> {
     async fn lock(app: &'a App, job: &Job) -> Result<Self> {
-        let ((workspace, run, phase), lease) = job.run().zip(job.lease_id).ok_or(Error::NotFound)?;
+        let ((workspace, _, phase), lease) = job.run().zip(job.lease_id).ok_or(Error::NotFound)?;
         let queue = Queue::open(app, workspace).await.map_err(|error| match error {
             Error::NotFound => Error::LeaseLost,
             other => other,
         })?;
-        let job = jobs::lock_leased(&queue.tx, lease).await?;
-        Ok(Self { run: queue.run(run).await?, queue, job, phase })
+        let its_run =
+            jobs::Entity::belongs_to(runs::entity::Entity).from(jobs::Column::RunId).to(runs::entity::Column::Id);
+        let both = jobs::leased(lease).join(JoinType::InnerJoin, its_run.into()).select_also(runs::entity::Entity);
+        match both.lock(LockType::NoKeyUpdate).one(queue.tx.db()).await? {
+            Some((job, Some(run))) => Ok(Self { queue, job, run, phase }),
+            _ => Err(Error::LeaseLost),
+        }
     }
 }

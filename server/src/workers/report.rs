@@ -35,7 +35,11 @@ async fn conclude(app: &App, job: &Job, lease: LeaseId, report: Report) -> Resul
         (Some(_), report) => {
             let mut leased = Leased::lock(app, job).await?;
             leased.accept(report).await?;
-            leased.queue.commit().await.map(drop)
+            match leased.run.plan_only {
+                // It held no turn, so its end frees none.
+                true => leased.queue.close_as_is().await?.0.commit().await,
+                false => leased.queue.commit().await.map(drop),
+            }
         }
         (None, report) if checkouts::deserves_another_try(app, job, lease, &report).await? => {
             lose_checkout(app, job, lease).await

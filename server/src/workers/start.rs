@@ -1,7 +1,8 @@
 //! Starts a claimed job. Once this has committed for an apply, no other worker will ever be given it.
 
 use anyhow::Context;
-use sea_orm::EntityTrait;
+use sea_orm::{EntityTrait, JoinType, QuerySelect};
+use terrace_model::execution::Execution;
 use terrace_model::lifecycle::{Event, Phase};
 use terrace_model::names;
 use terrace_model::variable::Variable;
@@ -13,15 +14,24 @@ use crate::platform::Json;
 use crate::platform::db::{Require, now};
 use crate::runs::{Origin, Setup};
 use crate::vcs::checkouts;
-use crate::{App, Error, Result, configurations, organizations, projects, ssh_keys, variables, workspaces};
+use crate::{App, Error, Result, configurations, organizations, projects, ssh_keys, variables};
 
 pub(super) async fn start(app: &App, Held { lease, job }: Held, start: Start) -> Result<wire::Job> {
     if let Some(repository) = job.repository_id {
         return Ok(wire::Job::Checkout(Box::new(checkouts::start(app, lease, repository).await?)));
     }
     let mut leased = Leased::lock(app, &job).await?;
+    let owner = projects::entity::Entity::belongs_to(organizations::entity::Entity);
+    let owner = owner.from(projects::entity::Column::OrganizationId).to(organizations::entity::Column::Id);
+    let home =
+        projects::entity::Entity::find_by_id(leased.queue.workspace.project_id).join(JoinType::InnerJoin, owner.into());
+    let Some((project, Some(organization))) =
+        home.select_also(organizations::entity::Entity).one(leased.queue.tx.db()).await?
+    else {
+        return Err(Error::LeaseLost);
+    };
     if leased.job.started_at.is_none() {
-        if leased.is_in_place().await? {
+        if leased.is_in_place(leased.queue.workspace.execution_in(&project, &organization)).await? {
             leased.begin(start).await?;
         } else {
             return leased.queue.commit().await.and(Err(Error::LeaseLost));
@@ -30,7 +40,7 @@ pub(super) async fn start(app: &App, Held { lease, job }: Held, start: Start) ->
     if leased.run.status.is_final() {
         return leased.queue.commit().await.and(Err(Error::LeaseLost));
     }
-    let described = leased.describe().await?;
+    let described = leased.describe(organization.name, project.name).await?;
     // A start frees nothing for another run.
     leased.queue.close_as_is().await?.0.commit().await?;
     Ok(wire::Job::Run(Box::new(described)))
@@ -38,8 +48,7 @@ pub(super) async fn start(app: &App, Held { lease, job }: Held, start: Start) ->
 
 impl Leased<'_> {
     /// The workspace may have left the job's pool since it was claimed. Then the job follows it, or its run ends.
-    async fn is_in_place(&mut self) -> Result<bool> {
-        let execution = workspaces::execution(self.queue.tx.db(), &self.queue.workspace).await?;
+    async fn is_in_place(&mut self, execution: Execution) -> Result<bool> {
         let reason = match self.job.pinned_worker_id {
             _ if execution.is_local() => "The workspace's execution-mode is now local, so Terrace runs nothing for it.",
             _ if execution.pool() == self.job.pool_id => return Ok(true),
@@ -85,23 +94,21 @@ impl Leased<'_> {
         Ok(())
     }
 
-    async fn describe(&self) -> Result<RunJob> {
+    async fn describe(&self, organization: String, project: String) -> Result<RunJob> {
         let Self { queue, run, phase, .. } = self;
         let (Json(setup), sealed) =
             run.setup.clone().zip(run.sealed_variables.as_ref()).context("a started run has no inputs")?;
         let mut variables: Vec<Variable> = queue.app.keys.open_json(sealed)?;
         variables.retain(|variable| variable.reaches(*phase));
-        let organization = organizations::entity::Entity::find_by_id(queue.workspace.organization_id);
         let configuration = configurations::entity::Entity::find_by_id(run.configuration_id);
         let configuration = configuration.require(queue.tx.db()).await?;
-        let project = projects::entity::Entity::find_by_id(queue.workspace.project_id);
         Ok(RunJob {
-            project: project.require(queue.tx.db()).await?.name,
+            project,
             commit: configuration.git.as_deref().cloned(),
             run: run.id,
             phase: *phase,
             plan_attempt: run.plan_attempts as u32,
-            organization: organization.require(queue.tx.db()).await?.name,
+            organization,
             workspace: queue.workspace.name.clone(),
             engine: setup.engine,
             engine_version: setup.engine_version,
@@ -119,7 +126,10 @@ impl Leased<'_> {
             variables,
             has_state: setup.state.is_some(),
             reviewed: run.hashes.as_deref().cloned(),
-            log_offset: Log::new(run.id, *phase).rows_length(queue.tx.db()).await?,
+            log_offset: match phase {
+                Phase::Plan if run.plan_attempts == 1 => 0,
+                _ => Log::new(run.id, *phase).rows_length(queue.tx.db()).await?,
+            },
             limits: queue.app.settings.limits,
         })
     }

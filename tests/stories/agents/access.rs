@@ -71,7 +71,7 @@ fn a_pool_s_token_reaches_only_its_own_jobs() {
             .delete(&token)
             .is_refused(404, "Not found");
         site.member("priya", &[&site.team_with("network", &["manage-agent-pools"])]).api.delete(&token).ok();
-        leases[1].call("GET", "artifacts/configuration", json!({})).is_refused(401, "token");
+        wait_until("the token to end", || leases[1].call("GET", "artifacts/configuration", json!({})).status == 401);
         assert_has(
             &site.spawn(site.worker_command(&site.url, "late").env("TERRACE_TOKEN", red_token)).exits_with(1),
             "does not accept",

@@ -78,7 +78,7 @@ impl Scene {
     }
 
     /// Nothing was restarted, and the bus carries again.
-    fn is_whole(self) {
+    fn ends_whole(self) {
         let Self { mut workers, mut site, mut cluster } = self;
         assert!(workers.iter_mut().chain([site.server(), &mut cluster.second]).all(Process::is_running));
         for worker in &mut workers {
@@ -101,7 +101,7 @@ fn nothing_is_lost_when_redis_is_flushed_or_redis_or_s3_is_killed() {
         );
         scene.through("no-redis", NO_REDIS, |all| all.redis.server.kill(), |all| all.redis.restart());
         scene.through("no-s3", NO_S3, |all| all.s3.server.kill(), |all| all.s3.restart());
-        scene.is_whole();
+        scene.ends_whole();
     });
 }
 
@@ -114,5 +114,5 @@ fn nothing_is_lost_when_redis_and_s3_hang() {
         }
     };
     scene.through("frozen", &[NO_S3, NO_REDIS].concat(), signal(Signal::SIGSTOP), signal(Signal::SIGCONT));
-    scene.is_whole();
+    scene.ends_whole();
 }

@@ -13,7 +13,7 @@ use sea_orm::{ColumnTrait, EntityTrait, QueryFilter, QueryOrder, QuerySelect, Qu
 use serde_json::json;
 pub use standing::Standing;
 use terrace_model::forge::PullState;
-use terrace_model::id::{RepositoryId, RunId};
+use terrace_model::id::RepositoryId;
 
 use self::entity::{Column, Entity};
 use self::plans::Plan;
@@ -120,10 +120,10 @@ pub async fn plan_again(app: &App, permit: Permit<ReadPull>) -> Result<()> {
 }
 
 /// Asks for a report to each pull request that a run plans, or whose merge it has.
-pub(crate) async fn follow(app: &App, run: RunId) -> Result<()> {
-    let Some(run) = runs::by_ids(app, [run]).await?.pop().filter(|run| run.options.edit.is_none()) else {
+pub(crate) async fn follow(app: &App, run: &runs::Run) -> Result<()> {
+    if run.options.edit.is_some() {
         return Ok(());
-    };
+    }
     let Some(commit) = configurations::by_ids(app, [run.configuration_id]).await?.pop().and_then(|one| one.git) else {
         return Ok(());
     };
