@@ -35,7 +35,7 @@ await inBrowser(async (page, open) => {
   await sees(page, "No agent is connected, and 1 job is waiting.");
 
   const env = { ...facts.environment, PATH: `${dirname(facts.program)}:${facts.environment.PATH}` };
-  const agent = spawn("sh", ["-c", `exec env ${command}`], { cwd: facts.directory, env, stdio: "ignore" });
+  const agent = spawn("sh", ["-c", `exec env ${command}`], { cwd: facts.directory, env, stdio: "inherit" });
   try {
     await sees(page.locator("#agents"), "Apply in database");
     await sees(page.locator("#agents"), "rack-7 <b>a</b>");

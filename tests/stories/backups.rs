@@ -182,14 +182,10 @@ fn a_backup_refuses_a_damaged_blob_and_leaves_no_file() {
     story_per_database(|setup| {
         let site = Site::start(setup, &["--workers", "0"]);
         site.workspace("rotten").write_state(&bare_state(1, "x")).ok();
-        let blob = walkdir::WalkDir::new(site.path("data/blobs"))
-            .into_iter()
-            .flatten()
-            .find(|entry| entry.file_type().is_file())
-            .unwrap();
-        let mut bytes = std::fs::read(blob.path()).unwrap();
+        let blob = site.blobs().pop().unwrap();
+        let mut bytes = std::fs::read(&blob).unwrap();
         bytes[10] ^= 1;
-        std::fs::write(blob.path(), bytes).unwrap();
+        std::fs::write(blob, bytes).unwrap();
         assert_has(&site.admin(&["backup", "backup.tar"]).unwrap_err(), "Cannot back up the state of sv-");
         assert!(!site.path("backup.tar").exists());
     });

@@ -77,7 +77,7 @@ fn an_agent_pool_is_set_up_and_watched_in_the_browser() {
     site.project("Payments");
     site.workspace("billing");
     slow::workspace(&site, "database");
-    let environment = json!({"PATH": std::env::var("PATH").unwrap(), "TERRACE_WORKER_NAME": "rack-7 <b>a</b>"});
+    let environment = json!({"PATH": std::env::var("PATH").unwrap(), "TERRACE_WORKER_NAME": "rack-7 <b>a</b>", "TERRACE_TOFU_RELEASES_URL": format!("{}/none", site.url)});
     browse(
         &site,
         "agents.js",

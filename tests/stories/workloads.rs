@@ -34,14 +34,7 @@ fn hello_is_created_changed_replaced_and_destroyed() {
         assert_eq!((workspace.resources().len(), site.job_directories("data/work")), (0, 0));
 
         workspace.act("safe-delete").ok();
-        let blobs = || {
-            walkdir::WalkDir::new(site.path("data/blobs"))
-                .into_iter()
-                .flatten()
-                .filter(|entry| entry.file_type().is_file())
-                .count()
-        };
-        wait_until("the workspace's blobs to be deleted", || blobs() == 0);
+        wait_until("the workspace's blobs to be deleted", || site.blobs().is_empty());
     });
 }
 

@@ -190,6 +190,15 @@ impl Site {
         ["runs", "trees"].iter().map(|name| self.path(work_dir).join(name).read_dir().unwrap().count()).sum()
     }
 
+    /// The files in the blob directory, without the one that marks it as this database's.
+    pub fn blobs(&self) -> Vec<PathBuf> {
+        let marker = self.sql("SELECT marker_id FROM installation").concat();
+        let all = walkdir::WalkDir::new(self.path("data/blobs")).into_iter().flatten();
+        all.filter(|entry| entry.file_type().is_file() && entry.file_name() != marker.as_str())
+            .map(|file| file.into_path())
+            .collect()
+    }
+
     pub fn database_url(&self) -> String {
         self.postgres
             .as_ref()

@@ -72,7 +72,9 @@ pub async fn of<A: InOrganization>(app: &App, permit: &Permit<A>, pools: &[Pool]
         (Column::WorkspaceId, permit.clearance().in_workspace_seen(Column::WorkspaceId)),
         (Column::ProjectId, permit.clearance().in_project_seen(Column::ProjectId)),
     ];
-    let seen = seen.into_iter().fold(Condition::any(), |any, (column, seen)| any.add(seen.add(column.is_not_null())));
+    let seen = seen
+        .into_iter()
+        .fold(Condition::any(), |any, (column, seen)| any.add(Condition::all().add(seen).add(column.is_not_null())));
     let mut scopes = HashMap::<_, Scope>::new();
     for row in rows.filter(seen).all(app.db.reader()).await? {
         scopes.entry(row.pool_id).or_default().add(row);

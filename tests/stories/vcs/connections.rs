@@ -31,9 +31,7 @@ fn two_servers_never_spend_a_refresh_token_twice() {
     let (site, pages, address) = (&scene.site, scene.site.pages(), format!("127.0.0.1:{}", free_port()));
     scene.host.world().token_life = 1;
     assert_eq!(pages.get(&authorize(&scene, &pages)).status, 303);
-    let mut second = site.spawn(
-        site.terrace(&["serve", "--listen", &address]).args(&site.flags).env("TERRACE_DATA_DIR", site.path("second")),
-    );
+    let mut second = site.spawn(site.terrace(&["serve", "--listen", &address]).args(&site.flags));
     second.says("Terrace is listening");
     let (apis, host) = ([site.api.clone(), Api::new(&format!("http://{address}"), &site.api.token)], &scene.host);
     let path = format!("{}/repositories?q=infra", scene.connection);
