@@ -18,6 +18,7 @@ await inBrowser(async (page, open) => {
   const poolPage = page.url();
   await page.getByLabel("Description of a new token").fill("Rack 7");
   await press(page, "Create token");
+  await sees(page, "--work-dir terrace-agent");
   const command = await page.locator(".copyable pre").textContent();
   await inspect(page, "pool-token");
 
