@@ -56,7 +56,8 @@ async function keys(page) {
   for (const key of "jjjkc") await page.keyboard.press(key);
   await page.keyboard.type("Is the **snapshot** taken? <script>alert(1)</script>");
   await page.keyboard.press("Tab");
-  await page.keyboard.press("Enter");
+  // The comment is on show before the new page listens to keys.
+  await Promise.all([page.waitForEvent("load"), page.keyboard.press("Enter")]);
   await sees(row(page, "database").locator(".remark strong"), "snapshot");
   await sees(page.locator("#timeline li", { hasText: "null_resource.database" }), "<script>alert(1)</script>");
   await page.keyboard.press("?");
