@@ -14,6 +14,16 @@ mod stories {
     mod api;
     mod approvals;
     mod audit;
+    mod automation {
+        mod health;
+        mod identity;
+        mod notifications;
+        mod pages;
+        mod policies;
+        mod policy_files;
+        mod tasks;
+        mod triggers;
+    }
     mod backups;
     mod bad_input;
     mod browser;

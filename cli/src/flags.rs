@@ -67,6 +67,12 @@ pub struct SettingsFlags {
     /// How long a CLI may be silent before its unconfirmed run or unfinished upload expires
     #[arg(long, env = "TERRACE_CLI_TIMEOUT", default_value = "1h", value_parser = duration, value_name = "TIME")]
     cli_timeout: Duration,
+    /// How often a workspace that asks for it is checked for drift
+    #[arg(long, env = "TERRACE_ASSESSMENT_INTERVAL", default_value = "24h", value_parser = duration, value_name = "TIME")]
+    assessment_interval: Duration,
+    /// How long one key signs the runs' identity tokens
+    #[arg(long, env = "TERRACE_IDENTITY_KEY_LIFE", default_value = "30d", value_parser = duration, value_name = "TIME")]
+    identity_key_life: Duration,
     /// A reverse proxy, whose X-Forwarded-For says where a request came from
     #[arg(long, env = "TERRACE_TRUSTED_PROXY", value_delimiter = ',', value_parser = range, value_name = "CIDR")]
     trusted_proxy: Vec<IpNet>,
@@ -76,7 +82,7 @@ pub struct SettingsFlags {
     /// The sender of Terrace's email
     #[arg(long, env = "TERRACE_SMTP_FROM", value_name = "ADDRESS")]
     smtp_from: Option<String>,
-    /// A loopback or link-local range that repositories and sign-in providers may be in
+    /// A loopback or link-local range that repositories, sign-in providers, webhooks, run tasks and Vault may be in
     #[arg(long, env = "TERRACE_OUTBOUND_ALLOW", value_delimiter = ',', value_parser = range, value_name = "CIDR")]
     outbound_allow: Vec<IpNet>,
     /// Lets workspaces follow file:// repositories on the workers' disks
@@ -127,6 +133,18 @@ struct LimitFlags {
     /// A webhook's body
     #[arg(long, env = "TERRACE_MAX_WEBHOOK_SIZE", default_value = "25MB", value_name = "SIZE")]
     max_webhook_size: ByteSize,
+    /// The files of a policy or a policy set
+    #[arg(long, env = "TERRACE_MAX_POLICY_SIZE", default_value = "2MB", value_name = "SIZE")]
+    max_policy_size: ByteSize,
+    /// The memory of the process that evaluates a plan's policies
+    #[arg(long, env = "TERRACE_MAX_POLICY_MEMORY", default_value = "2GB", value_name = "SIZE")]
+    max_policy_memory: ByteSize,
+    /// One policy's evaluation
+    #[arg(long, env = "TERRACE_MAX_POLICY_TIME", default_value = "30s", value_parser = duration, value_name = "TIME")]
+    max_policy_time: Duration,
+    /// A run task's silence. One that reports that it is still running gets up to six times as long
+    #[arg(long, env = "TERRACE_MAX_TASK_TIME", default_value = "10m", value_parser = duration, value_name = "TIME")]
+    max_task_time: Duration,
     /// A plan
     #[arg(long, env = "TERRACE_MAX_PLAN_TIME", default_value = "2h", value_parser = duration, value_name = "TIME")]
     max_plan_time: Duration,
@@ -174,6 +192,8 @@ impl TryFrom<SettingsFlags> for Settings {
             own_authority: None,
             cli_timeout: flags.cli_timeout,
             git_poll: flags.git_poll,
+            assessment_interval: flags.assessment_interval,
+            identity_key_life: flags.identity_key_life,
             lease: flags.lease,
             force_cancel_after: flags.force_cancel_after,
             outbound: OutboundRule { allow: flags.outbound_allow },
@@ -192,6 +212,10 @@ impl TryFrom<SettingsFlags> for Settings {
                 variable: limits.max_variable_size.0,
                 request: limits.max_request_size.0,
                 webhook: limits.max_webhook_size.0,
+                policies: limits.max_policy_size.0,
+                policy_memory: limits.max_policy_memory.0,
+                policy_time: limits.max_policy_time,
+                task_time: limits.max_task_time,
                 plan_time: limits.max_plan_time,
                 apply_time: limits.max_apply_time,
             },

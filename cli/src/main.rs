@@ -35,9 +35,11 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    let is_supervisor = std::env::args_os().nth(1).is_some_and(|argument| argument == supervisor::ARGUMENT);
-    let (outcome, format) = if is_supervisor {
+    let first = std::env::args_os().nth(1).unwrap_or_default();
+    let (outcome, format) = if first == supervisor::ARGUMENT {
         (supervisor::main(), logging::Format::Text)
+    } else if first == terrace_model::policy::ARGUMENT {
+        (terrace_policy::main(), logging::Format::Text)
     } else {
         let Cli { command, log_format } = Cli::parse();
         logging::start(log_format);

@@ -18,6 +18,7 @@ CREATE TABLE organizations (
     engine TEXT NOT NULL,
     allows_user_tokens BOOLEAN NOT NULL,
     allows_force_delete BOOLEAN NOT NULL,
+    has_had_policies BOOLEAN NOT NULL,
     created_at TIMESTAMPTZ NOT NULL
 );
 CREATE UNIQUE INDEX organizations_by_name ON organizations (lower(name));
@@ -230,6 +231,9 @@ CREATE TABLE workspaces (
     triggers JSONB NOT NULL,
     plans_pulls BOOLEAN NOT NULL,
     supersedes BOOLEAN NOT NULL,
+    auto_applies_triggered BOOLEAN NOT NULL,
+    notifies BOOLEAN NOT NULL,
+    assessment_due_at TIMESTAMPTZ,
     needed_variables JSONB,
     webhook_id TEXT NOT NULL UNIQUE,
     connected_at TIMESTAMPTZ,
@@ -258,6 +262,7 @@ CREATE INDEX workspaces_in_order ON workspaces (organization_id, lower(name), pr
 CREATE INDEX workspaces_by_repository ON workspaces (repository_id);
 CREATE INDEX workspaces_by_project ON workspaces (project_id, id);
 CREATE INDEX workspaces_in_trouble ON workspaces (organization_id) WHERE held OR checkout_error IS NOT NULL;
+CREATE INDEX workspaces_to_assess ON workspaces (assessment_due_at) WHERE assessment_due_at IS NOT NULL;
 CREATE INDEX workspaces_by_ssh_key ON workspaces (ssh_key_id) WHERE ssh_key_id IS NOT NULL;
 
 CREATE TABLE team_access (
@@ -396,6 +401,7 @@ CREATE TABLE runs (
     applied JSONB,
     hashes JSONB,
     review JSONB NOT NULL,
+    stages JSONB NOT NULL,
     unsaved BOOLEAN NOT NULL,
     warnings INTEGER NOT NULL,
     cancel_requested_at TIMESTAMPTZ,
@@ -431,6 +437,220 @@ CREATE TABLE run_events (
     at TIMESTAMPTZ NOT NULL
 );
 CREATE INDEX run_events_by_run ON run_events (run_id, id);
+
+CREATE TABLE policies (
+    id TEXT PRIMARY KEY,
+    organization_id TEXT NOT NULL REFERENCES organizations ON DELETE CASCADE,
+    name TEXT NOT NULL,
+    description TEXT NOT NULL,
+    query TEXT NOT NULL,
+    level TEXT NOT NULL,
+    text TEXT NOT NULL,
+    updated_at TIMESTAMPTZ NOT NULL,
+    UNIQUE (organization_id, name)
+);
+
+CREATE TABLE policy_sets (
+    id TEXT PRIMARY KEY,
+    organization_id TEXT NOT NULL REFERENCES organizations ON DELETE CASCADE,
+    name TEXT NOT NULL,
+    description TEXT NOT NULL,
+    is_global BOOLEAN NOT NULL,
+    is_overridable BOOLEAN NOT NULL,
+    repository_id TEXT REFERENCES repositories ON DELETE SET NULL,
+    branch TEXT NOT NULL,
+    directory TEXT NOT NULL,
+    last_commit TEXT,
+    problem TEXT,
+    current_version_id TEXT,
+    newest_version_id TEXT,
+    created_at TIMESTAMPTZ NOT NULL,
+    updated_at TIMESTAMPTZ NOT NULL,
+    UNIQUE (organization_id, name)
+);
+CREATE INDEX policy_sets_by_repository ON policy_sets (repository_id) WHERE repository_id IS NOT NULL;
+
+CREATE TABLE policy_set_links (
+    id BIGSERIAL PRIMARY KEY,
+    set_id TEXT NOT NULL REFERENCES policy_sets ON DELETE CASCADE,
+    policy_id TEXT REFERENCES policies ON DELETE CASCADE,
+    workspace_id TEXT REFERENCES workspaces ON DELETE CASCADE,
+    project_id TEXT REFERENCES projects ON DELETE CASCADE,
+    is_excluded BOOLEAN NOT NULL,
+    UNIQUE (policy_id, set_id),
+    UNIQUE (workspace_id, set_id, is_excluded),
+    UNIQUE (project_id, set_id, is_excluded)
+);
+CREATE INDEX policy_set_links_by_set ON policy_set_links (set_id);
+
+CREATE TABLE policy_set_versions (
+    id TEXT PRIMARY KEY,
+    set_id TEXT NOT NULL REFERENCES policy_sets ON DELETE CASCADE,
+    status TEXT NOT NULL,
+    error TEXT,
+    commit_sha TEXT,
+    bundle JSONB,
+    created_at TIMESTAMPTZ NOT NULL,
+    updated_at TIMESTAMPTZ NOT NULL
+);
+CREATE INDEX policy_set_versions_by_set ON policy_set_versions (set_id, created_at);
+
+CREATE TABLE tasks (
+    id TEXT PRIMARY KEY,
+    organization_id TEXT NOT NULL REFERENCES organizations ON DELETE CASCADE,
+    name TEXT NOT NULL,
+    description TEXT NOT NULL,
+    sealed_receiver BYTEA NOT NULL,
+    base_url TEXT NOT NULL,
+    is_enabled BOOLEAN NOT NULL,
+    is_global BOOLEAN NOT NULL,
+    global_stages JSONB NOT NULL,
+    global_level TEXT NOT NULL,
+    UNIQUE (organization_id, name)
+);
+
+CREATE TABLE task_attachments (
+    id TEXT PRIMARY KEY,
+    workspace_id TEXT NOT NULL REFERENCES workspaces ON DELETE CASCADE,
+    task_id TEXT NOT NULL REFERENCES tasks ON DELETE CASCADE,
+    stages JSONB NOT NULL,
+    level TEXT NOT NULL,
+    created_at TIMESTAMPTZ NOT NULL,
+    UNIQUE (workspace_id, task_id)
+);
+CREATE INDEX task_attachments_by_task ON task_attachments (task_id);
+
+CREATE TABLE run_stages (
+    id TEXT PRIMARY KEY,
+    run_id TEXT NOT NULL REFERENCES runs ON DELETE CASCADE,
+    stage TEXT NOT NULL,
+    status TEXT NOT NULL,
+    overridden JSONB,
+    created_at TIMESTAMPTZ NOT NULL,
+    started_at TIMESTAMPTZ,
+    updated_at TIMESTAMPTZ NOT NULL,
+    UNIQUE (run_id, stage)
+);
+
+-- A check outlives its task or policy set, so it has no key to them.
+CREATE TABLE run_checks (
+    id TEXT PRIMARY KEY,
+    run_id TEXT NOT NULL REFERENCES runs ON DELETE CASCADE,
+    stage TEXT NOT NULL,
+    task_id TEXT,
+    attachment_id TEXT,
+    policy_set_id TEXT,
+    name TEXT NOT NULL,
+    level TEXT NOT NULL,
+    is_overridable BOOLEAN NOT NULL,
+    status TEXT NOT NULL,
+    message TEXT NOT NULL,
+    url TEXT,
+    sealed_findings BYTEA,
+    attempts INTEGER NOT NULL,
+    due_at TIMESTAMPTZ,
+    deadline TIMESTAMPTZ,
+    created_at TIMESTAMPTZ NOT NULL,
+    started_at TIMESTAMPTZ,
+    updated_at TIMESTAMPTZ NOT NULL
+);
+CREATE INDEX run_checks_by_run ON run_checks (run_id);
+CREATE INDEX run_checks_by_due ON run_checks (due_at) WHERE due_at IS NOT NULL;
+CREATE INDEX run_checks_by_deadline ON run_checks (deadline) WHERE deadline IS NOT NULL;
+
+CREATE TABLE workspace_health (
+    workspace_id TEXT PRIMARY KEY REFERENCES workspaces ON DELETE CASCADE,
+    organization_id TEXT NOT NULL,
+    run_id TEXT NOT NULL,
+    plan_run_id TEXT,
+    findings JSONB NOT NULL,
+    is_well BOOLEAN NOT NULL,
+    assessed_at TIMESTAMPTZ NOT NULL
+);
+CREATE INDEX workspace_health_by_organization ON workspace_health (organization_id, is_well);
+
+CREATE TABLE schedules (
+    id TEXT PRIMARY KEY,
+    workspace_id TEXT NOT NULL REFERENCES workspaces ON DELETE CASCADE,
+    cron TEXT NOT NULL,
+    time_zone TEXT NOT NULL,
+    operation TEXT NOT NULL,
+    auto_apply BOOLEAN NOT NULL,
+    due_at TIMESTAMPTZ,
+    run_id TEXT,
+    problem TEXT,
+    created_at TIMESTAMPTZ NOT NULL
+);
+CREATE INDEX schedules_by_workspace ON schedules (workspace_id);
+CREATE INDEX schedules_by_due ON schedules (due_at);
+
+CREATE TABLE run_triggers (
+    id TEXT PRIMARY KEY,
+    organization_id TEXT NOT NULL,
+    workspace_id TEXT NOT NULL REFERENCES workspaces ON DELETE CASCADE,
+    source_id TEXT NOT NULL REFERENCES workspaces ON DELETE CASCADE,
+    needs_new_outputs BOOLEAN NOT NULL,
+    source_run_id TEXT,
+    is_due BOOLEAN NOT NULL,
+    started_run_id TEXT,
+    problem TEXT,
+    created_at TIMESTAMPTZ NOT NULL,
+    UNIQUE (workspace_id, source_id)
+);
+CREATE INDEX run_triggers_by_source ON run_triggers (source_id);
+CREATE INDEX run_triggers_by_organization ON run_triggers (organization_id);
+CREATE INDEX run_triggers_due ON run_triggers (organization_id) WHERE is_due;
+
+CREATE TABLE state_reads (
+    workspace_id TEXT NOT NULL REFERENCES workspaces ON DELETE CASCADE,
+    reader_id TEXT NOT NULL REFERENCES workspaces ON DELETE CASCADE,
+    read_at TIMESTAMPTZ NOT NULL,
+    PRIMARY KEY (workspace_id, reader_id)
+);
+CREATE INDEX state_reads_by_reader ON state_reads (reader_id);
+
+CREATE TABLE notifications (
+    id TEXT PRIMARY KEY,
+    workspace_id TEXT REFERENCES workspaces ON DELETE CASCADE,
+    team_id TEXT REFERENCES teams ON DELETE CASCADE,
+    name TEXT NOT NULL,
+    destination TEXT NOT NULL,
+    is_enabled BOOLEAN NOT NULL,
+    triggers JSONB NOT NULL,
+    sealed_receiver BYTEA NOT NULL,
+    members JSONB NOT NULL,
+    addresses JSONB NOT NULL,
+    base_url TEXT NOT NULL,
+    created_at TIMESTAMPTZ NOT NULL,
+    updated_at TIMESTAMPTZ NOT NULL,
+    CHECK ((workspace_id IS NULL) <> (team_id IS NULL))
+);
+CREATE INDEX notifications_by_workspace ON notifications (workspace_id);
+CREATE INDEX notifications_by_team ON notifications (team_id);
+
+CREATE TABLE notification_deliveries (
+    id BIGSERIAL PRIMARY KEY,
+    notification_id TEXT NOT NULL REFERENCES notifications ON DELETE CASCADE,
+    key TEXT NOT NULL,
+    recipient TEXT NOT NULL,
+    sealed_notice BYTEA NOT NULL,
+    attempts INTEGER NOT NULL,
+    due_at TIMESTAMPTZ,
+    sending_until TIMESTAMPTZ,
+    sealed_reply BYTEA,
+    created_at TIMESTAMPTZ NOT NULL,
+    UNIQUE (notification_id, key, recipient)
+);
+CREATE INDEX notification_deliveries_by_due ON notification_deliveries (due_at) WHERE due_at IS NOT NULL;
+CREATE INDEX notification_deliveries_by_age ON notification_deliveries (created_at);
+
+CREATE TABLE identity_keys (
+    id TEXT PRIMARY KEY,
+    sealed_key BYTEA NOT NULL,
+    modulus TEXT NOT NULL,
+    exponent TEXT NOT NULL,
+    signs_from TIMESTAMPTZ NOT NULL
+);
 
 CREATE TABLE pull_requests (
     id TEXT PRIMARY KEY,

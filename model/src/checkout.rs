@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use crate::git::{Commit, Credential, History, RemoteUrl};
-use crate::id::{OutlineId, PullId, RepositoryId, WorkspaceId};
+use crate::id::{OutlineId, PolicySetId, PullId, RepositoryId, WorkspaceId};
 use crate::limits::Limits;
 use crate::outbound::OutboundRule;
 use crate::triggers::{TagMemory, Triggers};
@@ -18,6 +18,7 @@ pub struct CheckoutJob {
     pub wants: Vec<Want>,
     /// The branch to describe for each.
     pub outlines: BTreeMap<OutlineId, String>,
+    pub policies: BTreeMap<PolicySetId, Folder>,
     pub outbound: OutboundRule,
     pub allow_local: bool,
     pub limits: Limits,
@@ -83,6 +84,8 @@ pub enum Needs {
 pub struct CheckedOut {
     pub tips: Vec<Tip>,
     pub outlines: BTreeMap<OutlineId, Outline>,
+    /// Those whose branch has moved, or cannot be read.
+    pub policies: BTreeMap<PolicySetId, FolderTip>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -125,6 +128,23 @@ pub struct Verdict {
     pub files: Vec<String>,
     /// Those that have no default, and no value in a file that the engine reads by itself.
     pub variables: BTreeSet<String>,
+}
+
+/// Where a policy set is in its repository.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Folder {
+    /// Empty for the default branch.
+    pub branch: String,
+    pub directory: String,
+    /// The last commit that was read.
+    pub since: Option<String>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct FolderTip {
+    pub asked: Folder,
+    /// The commit and its files, or why there are none.
+    pub found: Result<(String, crate::policy::Files), String>,
 }
 
 /// What a new workspace is picked from.

@@ -22,6 +22,9 @@ pub enum Grant {
     ManageSshKeys,
     ManageVcs,
     ManageAgentPools,
+    ManagePolicies,
+    OverridePolicies,
+    ManageRunTasks,
     SeeSecretTeams,
     ManageMembers,
     /// See what a member can reach, and end the membership.
@@ -95,7 +98,16 @@ impl Grants {
     /// An organization's token sets things up. As in HCP Terraform, it starts no run and writes no state.
     pub fn organization_token() -> Self {
         use Grant::*;
-        Self::all().without(&[AdministerSite, ManageOrganization, Comment, Plan, Apply, ForceRuns, WriteState])
+        Self::all().without(&[
+            AdministerSite,
+            ManageOrganization,
+            Comment,
+            Plan,
+            Apply,
+            ForceRuns,
+            OverridePolicies,
+            WriteState,
+        ])
     }
 
     pub fn and(self, condition: bool, more: &[Grant]) -> Self {

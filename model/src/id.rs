@@ -34,19 +34,29 @@ kinds! {
     AccessId = Access("tacc-"),
     AgentId = Agent("agent-"),
     ApplyId = Apply("apply-"),
+    AssessmentId = Assessment("asmtres-"),
+    AttachmentId = Attachment("wstask-"),
     BindingId = Binding("tb-"),
+    CheckId = Check("taskrs-"),
     CommentId = Comment("wsc-"),
     ConfigurationId = Configuration("cv-"),
     ConnectionId = Connection("oc-"),
     ConnectionTokenId = ConnectionToken("ot-"),
     DeliveryId = Delivery("dlv-"),
+    EvaluationId = Evaluation("poleval-"),
+    IdentityKeyId = IdentityKey("key-"),
     LeaseId = Lease("lease-"),
     MembershipId = Membership("ou-"),
+    NotificationId = Notification("nc-"),
     ObjectId = Object("blob-"),
     OrganizationId = Organization("org-"),
     OutlineId = Outline("outl-"),
     OutputId = Output("wsout-"),
     PlanId = Plan("plan-"),
+    PolicyCheckId = PolicyCheck("polchk-"),
+    PolicyId = Policy("pol-"),
+    PolicySetId = PolicySet("polset-"),
+    PolicyVersionId = PolicyVersion("polsetver-"),
     PoolId = Pool("apool-"),
     ProjectId = Project("prj-"),
     ProviderId = Provider("idp-"),
@@ -55,10 +65,15 @@ kinds! {
     ResourceId = Resource("wsr-"),
     RunEventId = RunEvent("re-"),
     RunId = Run("run-"),
+    RunTriggerId = RunTrigger("rt-"),
+    ScheduleId = Schedule("sched-"),
+    SetOutcomeId = SetOutcome("psout-"),
     SiteId = Site("site-"),
     SshKeyId = SshKey("sshkey-"),
+    StageId = Stage("ts-"),
     StateId = State("sv-"),
     TagId = Tag("tag-"),
+    TaskId = Task("task-"),
     TeamId = Team("team-"),
     TokenId = Token("at-"),
     UserId = User("user-"),
@@ -86,66 +101,37 @@ impl SiteId {
     pub const THIS: Self = Self(*b"0000000000000000", PhantomData);
 }
 
-// A comment is an event of its run.
-impl RunEventId {
-    pub fn comment(self) -> CommentId {
-        Id(self.0, PhantomData)
-    }
+/// Pairs of ids that share a suffix, so that each finds the other without a query.
+macro_rules! twins {
+    ($($one:ident.$to_other:ident = $other:ident.$to_one:ident;)*) => {
+        $(impl $one {
+            pub fn $to_other(self) -> $other {
+                Id(self.0, PhantomData)
+            }
+        }
+
+        impl $other {
+            pub fn $to_one(self) -> $one {
+                Id(self.0, PhantomData)
+            }
+        })*
+    };
 }
 
-impl CommentId {
-    pub fn event(self) -> RunEventId {
-        Id(self.0, PhantomData)
-    }
-}
-
-// A connection has one token, which the API shows as a resource of its own.
-impl ConnectionId {
-    pub fn token(self) -> ConnectionTokenId {
-        Id(self.0, PhantomData)
-    }
-}
-
-impl ConnectionTokenId {
-    pub fn connection(self) -> ConnectionId {
-        Id(self.0, PhantomData)
-    }
-}
-
-// An agent is a worker of a pool.
-impl WorkerId {
-    pub fn agent(self) -> AgentId {
-        Id(self.0, PhantomData)
-    }
-}
-
-impl AgentId {
-    pub fn worker(self) -> WorkerId {
-        Id(self.0, PhantomData)
-    }
-}
-
-// A run, its plan and its apply share a suffix, so each finds the others without a query.
-impl RunId {
-    pub fn plan(self) -> PlanId {
-        Id(self.0, PhantomData)
-    }
-
-    pub fn apply(self) -> ApplyId {
-        Id(self.0, PhantomData)
-    }
-}
-
-impl PlanId {
-    pub fn run(self) -> RunId {
-        Id(self.0, PhantomData)
-    }
-}
-
-impl ApplyId {
-    pub fn run(self) -> RunId {
-        Id(self.0, PhantomData)
-    }
+twins! {
+    // A comment is an event of its run.
+    RunEventId.comment = CommentId.event;
+    // A connection has one token, which the API shows as a resource of its own.
+    ConnectionId.token = ConnectionTokenId.connection;
+    // An agent is a worker of a pool.
+    WorkerId.agent = AgentId.worker;
+    RunId.plan = PlanId.run;
+    RunId.apply = ApplyId.run;
+    RunId.assessment = AssessmentId.run;
+    // The API has two ways to show the stage that follows a plan.
+    StageId.evaluation = EvaluationId.stage;
+    StageId.policy_check = PolicyCheckId.stage;
+    CheckId.set_outcome = SetOutcomeId.check;
 }
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]

@@ -6,8 +6,11 @@ text_enum! {
     pub enum Status {
         Fetching,
         Pending,
+        PrePlanRunning,
         PlanQueued,
         Planning,
+        PostPlanRunning,
+        PostPlanAwaitingDecision,
         Planned,
         PlannedAndSaved,
         Confirmed,
@@ -33,11 +36,17 @@ text_enum! {
 pub enum Event {
     /// The commit is packed.
     Fetch,
-    /// The run's turn in the queue has come.
+    /// The run's turn in the queue has come, and run tasks have their say first.
+    CheckBeforePlan,
+    /// The run's turn in the queue has come, or those tasks have passed.
     Admit,
     StartPlan,
     /// The plan's worker was lost, and another may try.
     RetryPlan,
+    /// The plan is made, and policies or run tasks must pass it.
+    CheckPlan,
+    /// A mandatory policy failed, and someone may override it.
+    AwaitOverride,
     /// The plan has changes and may be applied.
     AwaitConfirmation,
     /// The same, for a plan that waits outside the queue.
@@ -79,10 +88,14 @@ pub struct Refused {
 pub fn next(from: Progress, event: Event) -> Result<Progress, Refused> {
     let run = next_status(from.run, event).ok_or(Refused { from: from.run, event })?;
     let (plan, apply) = match run {
-        Status::Fetching | Status::Pending => (PhaseStatus::Pending, PhaseStatus::Pending),
+        Status::Fetching | Status::Pending | Status::PrePlanRunning => (PhaseStatus::Pending, PhaseStatus::Pending),
         Status::PlanQueued => (PhaseStatus::Queued, PhaseStatus::Pending),
         Status::Planning => (PhaseStatus::Running, PhaseStatus::Pending),
-        Status::Planned | Status::PlannedAndSaved | Status::Confirmed => (PhaseStatus::Finished, PhaseStatus::Pending),
+        Status::PostPlanRunning
+        | Status::PostPlanAwaitingDecision
+        | Status::Planned
+        | Status::PlannedAndSaved
+        | Status::Confirmed => (PhaseStatus::Finished, PhaseStatus::Pending),
         Status::ApplyQueued => (PhaseStatus::Finished, PhaseStatus::Queued),
         Status::Applying => (PhaseStatus::Finished, PhaseStatus::Running),
         Status::Applied => (PhaseStatus::Finished, PhaseStatus::Finished),
@@ -105,30 +118,52 @@ fn next_status(from: Status, event: Event) -> Option<Status> {
     use {Event::*, Status::*};
     Some(match (from, event) {
         (Fetching, Fetch) => Pending,
-        (Pending, Admit) | (Planning, RetryPlan) => PlanQueued,
+        (Pending, CheckBeforePlan) => PrePlanRunning,
+        (Pending | PrePlanRunning, Admit) | (Planning, RetryPlan) => PlanQueued,
         (PlanQueued, StartPlan) => Planning,
-        (Planning, AwaitConfirmation) => Planned,
-        (Planning, Save) => PlannedAndSaved,
-        (Planning, FinishAtPlan) => PlannedAndFinished,
+        (Planning, CheckPlan) => PostPlanRunning,
+        (PostPlanRunning, AwaitOverride) => PostPlanAwaitingDecision,
+        (Planning | PostPlanRunning | PostPlanAwaitingDecision, AwaitConfirmation) => Planned,
+        (Planning | PostPlanRunning | PostPlanAwaitingDecision, Save) => PlannedAndSaved,
+        (Planning | PostPlanRunning, FinishAtPlan) => PlannedAndFinished,
         (Planned | PlannedAndSaved, Confirm) => Confirmed,
         (Confirmed, Release) => ApplyQueued,
         (ApplyQueued, StartApply) => Applying,
         (Applying, FinishApply) => Applied,
-        (Fetching | Planning | Applying, Fail) => Errored,
-        (Fetching | Pending, Discard) | (Planned | PlannedAndSaved, Discard | GoStale) => Discarded,
-        // A CLI that waits on a confirmed run takes `discarded` for success.
-        (Confirmed | ApplyQueued, GoStale) | (Planned | Confirmed, Refuse) => Canceled,
-        (Fetching | Pending | PlanQueued | Planning | Confirmed | ApplyQueued | Applying, Stop) => Canceled,
+        (Fetching | PrePlanRunning | Planning | PostPlanRunning | Confirmed | Applying, Fail) => Errored,
+        (Fetching | Pending, Discard) | (PostPlanAwaitingDecision | Planned | PlannedAndSaved, Discard | GoStale) => {
+            Discarded
+        }
+        // A CLI that waits on a run takes `discarded` for success.
+        (PostPlanRunning | Confirmed | ApplyQueued, GoStale) | (Planned | Confirmed, Refuse) => Canceled,
         (
-            Fetching | Pending | PlanQueued | Planning | Planned | PlannedAndSaved | Confirmed | ApplyQueued | Applying,
-            Abandon,
-        ) => Errored,
+            Fetching | Pending | PrePlanRunning | PlanQueued | Planning | PostPlanRunning | Confirmed | ApplyQueued
+            | Applying,
+            Stop,
+        ) => Canceled,
+        (unfinished, Abandon) if !unfinished.is_final() => Errored,
         // No wildcard, so a new status or event does not compile until someone has placed it.
         (
-            Fetching | Pending | PlanQueued | Planning | Planned | Confirmed | ApplyQueued | Applying | Applied
-            | PlannedAndSaved | PlannedAndFinished | Discarded | Errored | Canceled,
-            Fetch | Admit | StartPlan | RetryPlan | AwaitConfirmation | FinishAtPlan | Confirm | Release | StartApply
-            | FinishApply | Save | Fail | Discard | Refuse | Stop | GoStale | Abandon,
+            Fetching
+            | Pending
+            | PrePlanRunning
+            | PlanQueued
+            | Planning
+            | PostPlanRunning
+            | PostPlanAwaitingDecision
+            | Planned
+            | Confirmed
+            | ApplyQueued
+            | Applying
+            | Applied
+            | PlannedAndSaved
+            | PlannedAndFinished
+            | Discarded
+            | Errored
+            | Canceled,
+            Fetch | CheckBeforePlan | Admit | StartPlan | RetryPlan | CheckPlan | AwaitOverride | AwaitConfirmation
+            | FinishAtPlan | Confirm | Release | StartApply | FinishApply | Save | Fail | Discard | Refuse | Stop
+            | GoStale | Abandon,
         ) => return None,
     })
 }
@@ -176,6 +211,7 @@ impl Event {
             Self::Fetch => "fetched",
             Self::Admit | Self::RetryPlan | Self::Release => "queued",
             Self::StartPlan | Self::AwaitConfirmation | Self::Save | Self::FinishAtPlan => "planned",
+            Self::CheckBeforePlan | Self::CheckPlan | Self::AwaitOverride => "checked",
             Self::Confirm => "confirmed",
             Self::StartApply | Self::FinishApply => "applied",
             Self::Fail | Self::Abandon => "failed",

@@ -18,6 +18,10 @@ pub struct Limits {
     pub variable: u64,
     pub request: u64,
     pub webhook: u64,
+    pub policies: u64,
+    pub policy_memory: u64,
+    pub policy_time: Duration,
+    pub task_time: Duration,
     pub plan_time: Duration,
     pub apply_time: Duration,
 }
@@ -56,6 +60,7 @@ size_limits! {
     variable: "The variable's value", "max-variable-size";
     request: "The request", "max-request-size";
     webhook: "The webhook", "max-webhook-size";
+    policies: "The text of the policies", "max-policy-size";
 }
 
 impl Limits {

@@ -56,6 +56,19 @@ pub fn paragraph(field: &'static str, text: &str, max_chars: usize) -> Result<St
     Ok(text)
 }
 
+/// An address that Terrace will call. It may hold a secret, so no refusal repeats it.
+pub fn web_address(field: &'static str, text: &str) -> Result<String, Invalid> {
+    let text = line(field, text, 4000)?;
+    let is_web = url::Url::parse(&text).is_ok_and(|url| matches!(url.scheme(), "http" | "https"));
+    if !is_web || text.contains(char::is_whitespace) {
+        return Err(Invalid::new(
+            field,
+            format!("The {field} must be one address that starts with https:// or http://."),
+        ));
+    }
+    Ok(text)
+}
+
 /// For a text that a remote chose, and that is stored and shown.
 pub fn plain(text: &str) -> String {
     text.chars().map(|c| if c.is_control() { ' ' } else { c }).take(1000).collect::<String>().trim().to_owned()

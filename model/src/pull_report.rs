@@ -32,6 +32,7 @@ pub struct Row {
     /// What the plan destroys or replaces.
     pub losses: Vec<(Action, String)>,
     pub lint: Lint,
+    pub objections: Vec<crate::gates::Objection>,
     /// The run that follows the merge.
     pub merged: Option<Outcome>,
     pub comparison: Option<Comparison>,
@@ -41,6 +42,8 @@ pub struct Outcome {
     pub url: String,
     pub status: lifecycle::Status,
     pub has_changes: bool,
+    /// By a mandatory check.
+    pub was_stopped: bool,
     pub counts: Counts,
 }
 
@@ -49,7 +52,10 @@ impl Outcome {
         use lifecycle::Status::*;
         let Counts { add, change, destroy, .. } = self.counts;
         let (state, words) = match self.status {
-            Fetching | Pending | PlanQueued | Planning => (State::Pending, "Planning"),
+            Fetching | Pending | PrePlanRunning | PlanQueued | Planning => (State::Pending, "Planning"),
+            PostPlanRunning => (State::Pending, "Checking the plan"),
+            PostPlanAwaitingDecision => (State::Pending, "Needs a policy override"),
+            Errored if self.was_stopped => (State::Failure, "Stopped by a policy or a run task"),
             PlannedAndFinished if !self.has_changes => (State::Success, "No changes"),
             PlannedAndFinished => {
                 return (State::Success, format!("{add} to add, {change} to change, {destroy} to destroy"));
@@ -138,6 +144,11 @@ impl Report {
             let (name, differences) = (code(&row.workspace), row.comparison.iter().flat_map(|one| &one.differences));
             let differences = differences.map(|one| format!("{}: {}", code(&one.address), one.in_words()));
             list(&mut text, &format!("**After the merge, {name} differs from the review**"), differences)?;
+            let objections = row.objections.iter().map(|one| {
+                let level = if one.is_mandatory { "**Mandatory**" } else { "Advisory" };
+                format!("{level} {}: {}", code(&one.check), code(&one.message))
+            });
+            list(&mut text, &format!("**Policies and run tasks in {name}**"), objections)?;
             let errors = row.lint.errors.iter().map(|error| {
                 let place = error.place.as_deref().map(|place| code(place) + " ").unwrap_or_default();
                 place + &code(&error.text)

@@ -14,6 +14,9 @@ text_enum! {
         ManageProjects,
         ManageVcsSettings,
         ManageAgentPools,
+        ManagePolicies,
+        ManagePolicyOverrides,
+        ManageRunTasks,
         ManageMembership,
         ManageTeams,
         ManageOrganizationAccess,
@@ -36,6 +39,10 @@ impl Right {
             Self::ManageVcsSettings => (Grants::default(), &[UseSshKeys, ManageSshKeys, ManageVcs]),
             // A pool is limited by naming workspaces, and its token reaches their states anyway.
             Self::ManageAgentPools => (Self::ReadWorkspaces.grants(), &[ManageAgentPools]),
+            // A policy and a task are both given whole plans.
+            Self::ManagePolicies => (Self::ReadWorkspaces.grants(), &[ManagePolicies]),
+            Self::ManageRunTasks => (Self::ReadWorkspaces.grants(), &[ManageRunTasks]),
+            Self::ManagePolicyOverrides => (Rights::default().on_workspace(), &[OverridePolicies]),
             Self::ManageMembership => (Grants::default(), &[ManageMembers, ManageMembership]),
             Self::ManageTeams => (Self::ManageMembership.grants(), &[ManageTeams, ManageTokens]),
             Self::ManageOrganizationAccess => (Self::ManageTeams.grants(), &[ManageTeamRights]),

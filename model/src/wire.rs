@@ -121,6 +121,9 @@ pub struct RunJob {
     /// For a plan's `init`.
     pub module_key: Option<ModuleKey>,
     pub variables: Vec<Variable>,
+    /// A token for each audience that the variables ask for. There are none if the server has no public address.
+    pub identity: Vec<crate::identity::Token>,
+    pub outbound: crate::outbound::OutboundRule,
     pub has_state: bool,
     /// Set for an apply.
     pub reviewed: Option<Hashes>,

@@ -2,42 +2,90 @@
 
 use std::time::{Duration, Instant};
 
+use futures_util::future::LocalBoxFuture;
+use futures_util::stream::FuturesUnordered;
+use futures_util::{FutureExt, StreamExt};
 use terrace_model::lifecycle::Status;
 
+use crate::notifications::{self, deliveries};
 use crate::platform::blobs;
 use crate::platform::bus::Topic;
 use crate::platform::outbox::{self, Event};
+use crate::policies::{evaluator, judge};
+use crate::tasks::call;
 use crate::workers::{dispatch, leases, presence};
-use crate::{App, Result, configurations, maintenance, runs, states, vcs};
+use crate::{
+    App, Result, assessments, configurations, identity, maintenance, run_triggers, runs, schedules, states, vcs,
+};
 
 const SECOND: Duration = Duration::from_secs(1);
+/// To other people's servers, which may hang.
+const CALLS_AT_ONCE: usize = 200;
 
 /// Runs until the server is closing.
 pub async fn run(app: &App) {
-    let tasks = async {
-        tokio::join!(
-            relay_bus(app),
-            dispatch::run(app),
-            every(presence::NOTED_EVERY, "noting workers", || presence::write_down(app)),
-            deliver_events(app),
-            deliver_mail(app),
-            index_states(app),
-            vcs::errands::run(app),
-            watch_leases(app),
-            every(app.settings.git_poll.min(SECOND), "polling", || vcs::poll::request_due(app)),
-            every(5 * SECOND, "deleting blobs", || blobs::delete_released(app)),
-            every((app.settings.cli_timeout / 4).min(2 * SECOND), "minding the CLIs", || mind_clis(app)),
-            every(600 * SECOND, "housekeeping", || keep_house(app)),
-        )
-    };
-    app.closing.run_until_cancelled(tasks).await;
+    let settings = &app.settings;
+    let tasks = [
+        relay_bus(app).boxed_local(),
+        dispatch::run(app).boxed_local(),
+        deliver_events(app).boxed_local(),
+        deliver_mail(app).boxed_local(),
+        index_states(app).boxed_local(),
+        vcs::errands::run(app).boxed_local(),
+        watch_leases(app).boxed_local(),
+        attend(app, Topic::Checks, "policies", evaluator::at_once(), judge::take, judge::judge).boxed_local(),
+        attend(app, Topic::Checks, "run tasks", CALLS_AT_ONCE, call::take, call::call).boxed_local(),
+        attend(app, Topic::Notifications, "notifying", CALLS_AT_ONCE, deliveries::take, deliveries::send).boxed_local(),
+        every(app, presence::NOTED_EVERY, "noting workers", presence::write_down),
+        every(app, settings.git_poll.min(SECOND), "polling", vcs::poll::request_due),
+        every(app, 5 * SECOND, "deleting blobs", blobs::delete_released),
+        every(app, (settings.cli_timeout / 4).min(2 * SECOND), "minding the CLIs", mind_clis),
+        every(app, (settings.limits.task_time / 4).min(5 * SECOND), "minding run tasks", call::expire),
+        every(app, (settings.assessment_interval / 4).min(10 * SECOND), "assessing", assessments::start_due),
+        every(app, 5 * SECOND, "starting scheduled runs", schedules::start_due),
+        every(app, 30 * SECOND, "releasing run triggers", run_triggers::release::sweep),
+        every(app, (settings.identity_key_life / 8).min(600 * SECOND), "tending keys", identity::keys::tend),
+        every(app, 600 * SECOND, "housekeeping", keep_house),
+    ];
+    app.closing.run_until_cancelled(FuturesUnordered::from_iter(tasks).collect::<()>()).await;
 }
 
-async fn every<F: Future<Output = Result<()>>>(pause: Duration, name: &str, task: impl Fn() -> F) {
-    loop {
-        report(name, task().await);
-        tokio::time::sleep(pause).await;
-    }
+fn every<'a>(
+    app: &'a App,
+    pause: Duration,
+    name: &'a str,
+    task: impl AsyncFn(&App) -> Result<()> + 'a,
+) -> LocalBoxFuture<'a, ()> {
+    Box::pin(async move {
+        loop {
+            report(name, Box::pin(task(app)).await);
+            tokio::time::sleep(pause).await;
+        }
+    })
+}
+
+/// Takes each due piece of work when there is room for it, so that a slow one holds up no other.
+async fn attend<T>(
+    app: &App,
+    topic: Topic,
+    name: &str,
+    at_once: usize,
+    take: impl AsyncFn(&App) -> Result<Option<T>>,
+    perform: impl AsyncFn(&App, T) -> Result<()>,
+) {
+    let mut arrivals = app.db.bus.subscribe(topic);
+    let due = async_stream::stream! {
+        loop {
+            match take(app).await {
+                Ok(Some(work)) => yield work,
+                idle => {
+                    report(name, idle.map(drop));
+                    arrivals.wait(3 * SECOND).await;
+                }
+            }
+        }
+    };
+    due.for_each_concurrent(at_once, async |work| report(name, Box::pin(perform(app, work)).await)).await;
 }
 
 pub(crate) fn report(name: &str, outcome: Result<()>) {
@@ -84,6 +132,9 @@ async fn handle(app: &App, event: Event) -> Result<()> {
         Event::RunChanged { run, status } => {
             let Some(run) = runs::by_ids(app, [run]).await?.pop() else { return Ok(()) };
             vcs::pulls::follow(app, &run).await?;
+            if status.is_final() {
+                Box::pin(follow_end(app, &run)).await?;
+            }
             let rests = status.is_final() || matches!(status, Status::Planned | Status::PlannedAndSaved);
             if rests { runs::tidy(app, &run).await } else { Ok(()) }
         }
@@ -92,7 +143,19 @@ async fn handle(app: &App, event: Event) -> Result<()> {
             None => Ok(()),
         },
         Event::RollbackDue { run } => states::edits::plan_rollback(app, run).await,
+        Event::Notable { run, step } => Box::pin(notifications::events::tell_of_run(app, run, step)).await,
     }
+}
+
+async fn follow_end(app: &App, run: &runs::Run) -> Result<()> {
+    if run.is_assessment() {
+        return assessments::findings::accept(app, run).await;
+    } else if run.plan_only {
+        return Ok(());
+    }
+    run_triggers::release::after(app, run).await?;
+    states::reads::forget_unused(app, run).await?;
+    assessments::look_again_after(app, run).await
 }
 
 async fn watch_leases(app: &App) {
@@ -121,5 +184,6 @@ async fn keep_house(app: &App) -> Result<()> {
     leases::forget_long_lost(app).await?;
     presence::forget_long_gone(app).await?;
     vcs::poll::forget_old(app).await?;
+    deliveries::forget_old(app).await?;
     maintenance::retention::enforce(app).await
 }

@@ -126,23 +126,23 @@ impl Job {
     }
 }
 
-/// Applies go first, then plans, then plans that can never be applied.
+/// Applies go first, then plans, then plans that can never be applied, then assessments.
 pub async fn enqueue_run(
     tx: &Tx,
     workspace: &Workspace,
-    run: RunId,
+    run: &crate::runs::Run,
     phase: Phase,
-    plan_only: bool,
     placement: Placement,
 ) -> Result<()> {
     let (kind, priority) = match phase {
         Phase::Apply => (JobKind::Apply, 0),
-        Phase::Plan => (JobKind::Plan, if plan_only { 2 } else { 1 }),
+        Phase::Plan if run.is_assessment() => (JobKind::Plan, 3),
+        Phase::Plan => (JobKind::Plan, if run.plan_only { 2 } else { 1 }),
     };
     let job = Job {
         priority,
         workspace_id: Some(workspace.id),
-        run_id: Some(run),
+        run_id: Some(run.id),
         pool_id: placement.pool,
         needs_sandbox: placement.needs_sandbox,
         pinned_worker_id: placement.worker,

@@ -3,13 +3,16 @@
 pub mod access;
 pub mod accounts;
 mod approval_rules;
+pub mod assessments;
 pub mod audit;
 pub mod background;
 pub mod configurations;
 pub mod demo;
 pub mod discovery;
 mod error;
+pub mod gates;
 mod health;
+pub mod identity;
 pub mod inbox;
 mod jobs;
 mod jsonapi;
@@ -17,18 +20,23 @@ pub mod locks;
 pub mod logs;
 pub mod maintenance;
 pub mod members;
+pub mod notifications;
 pub mod organizations;
 pub mod platform;
+pub mod policies;
 pub mod pools;
 pub mod projects;
 pub mod recovery;
 pub mod repositories;
+pub mod run_triggers;
 pub mod runs;
+pub mod schedules;
 pub mod site;
 pub mod ssh_keys;
 pub mod sso;
 pub mod states;
 pub mod tags;
+pub mod tasks;
 pub mod teams;
 pub mod telemetry;
 pub mod variables;
@@ -75,12 +83,25 @@ fn api() -> Routes {
         .about("Run events and comments", runs::timeline_api::routes)
         .about("Plans and applies", runs::phases_api::routes)
         .about("Plans and applies", runs::review_api::routes)
+        .about("Policies", policies::api::routes)
+        .about("Policy sets", policies::sets::api::routes)
+        .about("Policy sets", policies::versions_api::routes)
+        .about("Run tasks", tasks::api::routes)
+        .about("Run tasks", tasks::attachments_api::routes)
+        .about("Run tasks", tasks::callback::routes)
+        .about("Task stages and policy results", gates::api::routes)
+        .about("Task stages and policy results", gates::policy_api::routes)
+        .about("Assessments", assessments::api::routes)
+        .about("Schedules", schedules::api::routes)
+        .about("Run triggers", run_triggers::api::routes)
+        .about("Notifications", notifications::api::routes)
         .about("State versions", states::api::routes)
         .about("Outputs and resources", states::contents_api::routes)
         .about("Outputs and resources", states::browse_api::routes)
         .about("State edits", states::edits_api::routes)
         .about("Site administration", site::api::routes)
         .about("Site administration", sso::api::routes)
+        .about("Site administration", identity::api::routes)
 }
 
 pub fn routes(config: &mut ServiceConfig) {
@@ -93,6 +114,7 @@ pub fn routes(config: &mut ServiceConfig) {
         .service(web::scope("/api/worker").default_service(web::to(workers::api::other_protocol)))
         .service((vcs::webhook::from_remote, vcs::webhook::from_service))
         .configure(discovery::routes)
+        .configure(identity::api::discovery)
         .configure(telemetry::routes)
         .configure(health::routes);
 }

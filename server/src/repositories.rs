@@ -132,7 +132,15 @@ pub async fn of<A: InOrganization>(
     permit: &Permit<A>,
     workspaces: &[Workspace],
 ) -> Result<HashMap<RepositoryId, Remote>> {
-    let ids: Vec<_> = workspaces.iter().filter_map(|workspace| workspace.repository_id).collect();
+    by_ids(app, permit, workspaces.iter().filter_map(|workspace| workspace.repository_id)).await
+}
+
+pub(crate) async fn by_ids<A: InOrganization>(
+    app: &App,
+    permit: &Permit<A>,
+    ids: impl IntoIterator<Item = RepositoryId>,
+) -> Result<HashMap<RepositoryId, Remote>> {
+    let ids = Vec::from_iter(ids);
     if ids.is_empty() {
         return Ok(HashMap::new());
     }
@@ -252,6 +260,11 @@ pub(crate) fn ids_through(connection: ConnectionId) -> SelectStatement {
 pub(crate) fn followers(id: RepositoryId) -> Select<workspaces::entity::Entity> {
     use workspaces::entity::{Column, Entity};
     Entity::find().filter(Column::RepositoryId.eq(id)).order_by_asc(Column::Id)
+}
+
+/// By a workspace or a policy set.
+pub(crate) async fn is_followed(db: &impl ConnectionTrait, id: RepositoryId) -> Result<bool> {
+    Ok(followers(id).one(db).await?.is_some() || crate::policies::follow::sets_in(id).one(db).await?.is_some())
 }
 
 /// With their checkouts. The caller holds their rows.

@@ -6,6 +6,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod automation;
 mod lists;
 mod monorepo;
 mod remote;
@@ -34,6 +35,8 @@ fn main() {
         ("viewers", review::viewers),
         ("idle", idle),
         ("backup", backup),
+        ("policies", automation::policies),
+        ("assessments", automation::assessments),
     ] {
         if is_asked(name) {
             [false, true].into_iter().for_each(benchmark);

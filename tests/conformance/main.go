@@ -21,6 +21,7 @@ func main() {
 	tests := readScope(suite.source)
 	excluded, failing := readReasons("excluded.tsv"), readReasons("failing.tsv")
 	address := startProxy(os.Getenv("TFE_ADDRESS"))
+	check(os.Setenv("TFC_RUN_TASK_URL", startReceiver()))
 
 	results, turns := make([]result, len(tests)), make(chan struct{}, atOnce)
 	var running sync.WaitGroup

@@ -27,3 +27,8 @@ func startProxy(terrace string) string {
 		}
 	})).URL
 }
+
+// Stands in for a run task's service and for a webhook's receiver. It accepts everything, and never calls back.
+func startReceiver() string {
+	return httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {})).URL
+}

@@ -105,6 +105,9 @@ fn callers(site: &Site, at: &Addresses) -> BTreeMap<&'static str, Caller> {
         ("read-all", "read-workspaces"),
         ("manage-all", "manage-workspaces"),
         ("manage-agents", "manage-agent-pools"),
+        ("manage-policies", "manage-policies"),
+        ("manage-tasks", "manage-run-tasks"),
+        ("overrider", "manage-policy-overrides"),
         ("manage-teams", "manage-teams"),
         ("auditor", "read-audit-trail"),
     ];
@@ -166,6 +169,8 @@ fn hide(site: &Site, at: &Addresses) -> Vec<String> {
     }
     let lists = json!({"allowed-workspaces": {"data": [{"id": workspace.id}]}, "allowed-projects": {"data": [{"id": project}]}});
     site.api.send("PATCH", &at.fill("/agent-pools/{id}")[1..], json!({"relationships": lists})).ok();
+    workspace.follow(&at.workspace, json!({})).ok();
+    workspace.attach(&at.fill("/tasks/{id}")[7..28], "advisory", &["post_apply"]);
     workspace.update(json!({"execution-mode": "agent", "agent-pool-id": at.pool}));
     vec![HIDDEN.to_owned(), workspace.id, project, run.id]
 }

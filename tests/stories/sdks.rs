@@ -8,7 +8,8 @@ use crate::support::*;
 #[test]
 fn go_tfe_s_own_tests_pass() {
     story_per_database(|setup| {
-        let mut site = Site::empty(Setup { engine: "tofu", ..setup }, &["--workers", "4"]);
+        let mut site =
+            Site::empty(Setup { engine: "tofu", ..setup }, &["--workers", "4", "--outbound-allow", "127.0.0.1"]);
         // The fixtures ask for `null` by its short name, which each engine looks for under its own registry.
         let mirror = site.path("providers");
         std::fs::create_dir(&mirror).unwrap();

@@ -19,6 +19,7 @@ pub struct Addresses {
     /// A fork's, which waits to be allowed.
     pub commit: String,
     _host: StandIn,
+    _receiver: http::Mock,
     /// By what stands before `/{id}`.
     ids: Vec<(&'static str, String)>,
 }
@@ -31,6 +32,8 @@ impl Addresses {
         workspace.move_to(&project).ok();
         workspace.upload(&workload("hello")).set("name", "x").env("SETTING", VALUE);
         let cli = Terminal::in_workspace(site, terminal::CLOUD, "private", &workload("hello")).0;
+        let policy = site.policy("Policy", "advisory", automation::NO_CREATING);
+        let policy_set = site.policy_set(json!({"name": "Set", "global": true}), &[&policy]);
         // Only a CLI's run has a redacted plan, and only a CLI's state a JSON rendering.
         cli.run("apply -auto-approve");
         cli.run("taint terraform_data.greeting");
@@ -49,13 +52,15 @@ impl Addresses {
         let give = |place: &str| text(&api.give(&team, place, json!({"access": "read"})).ok()["data"]["id"]);
         let provider =
             json!({"name": "forge", "kind": "github", "url": site.url, "client-id": "id", "client-secret": "secret"});
+        let receiver = http::Mock::accepting();
+        let automated = automate(site, &workspace, &run, &receiver);
         let (host, [connection, delivery, pull]) = connect(site, &workspace);
         let (pool, token) = site.pool("Pool");
         let mut agent = site.agent("agent", &token, &[]);
         let agent_id = eventually("the agent", || api.all(&format!("agent-pools/{pool}/agents")).pop())["id"].take();
         agent.signal(nix::sys::signal::Signal::SIGTERM);
         agent.exits();
-        let ids = vec![
+        let mut ids = vec![
             ("agent-pools {organization}/agents", pool.clone()),
             ("agents", text(&agent_id)),
             ("{agent_token}", first(&format!("agent-pools/{pool}/authentication-tokens"))),
@@ -91,7 +96,11 @@ impl Addresses {
             ("worker-tokens", api.create("admin/worker-tokens", json!({}))),
             ("{team-token}", api.create(&format!("teams/{team}/authentication-token"), json!({}))),
             ("{set}", set),
+            ("policies", policy),
+            ("policy-set-versions", api.create(&format!("policy-sets/{policy_set}/versions"), json!({}))),
+            ("policy-sets", policy_set),
         ];
+        ids.extend(automated);
         Self {
             workspace,
             project,
@@ -100,6 +109,7 @@ impl Addresses {
             run,
             commit: host.repository().git(&["rev-parse", "HEAD"]),
             _host: host,
+            _receiver: receiver,
             ids,
         }
     }
@@ -123,6 +133,7 @@ impl Addresses {
             ("{lease}", "lease-0000000000000000"),
             ("{worker}", "worker-0000000000000000"),
             ("{reader}", "user-0000000000000000"),
+            ("{sender}", "user-0000000000000000"),
             ("{subject}", &self.run),
             ("{expires}", "9999999999"),
             ("{tip}", "0"),
@@ -156,4 +167,34 @@ fn connect(site: &Site, workspace: &Workspace) -> (StandIn, [String; 3]) {
     let found = ["id FROM vcs_deliveries WHERE pushed IS NOT NULL", "pull_id FROM pull_plans"];
     let [delivery, pull] = found.map(|what| site.sql(&format!("SELECT {what}")).concat());
     (host, [connection, delivery, pull])
+}
+
+fn automate(site: &Site, workspace: &Workspace, run: &str, receiver: &http::Mock) -> Vec<(&'static str, String)> {
+    let (api, id) = (&site.api, |answer: api::Answer| text(&answer.ok()["data"]["id"]));
+    let [task, spare] = ["Task", "Spare"]
+        .map(|name| api.create("organizations/acme/tasks", json!({"name": name, "url": receiver.url})));
+    let attachment = workspace.attach(&task, "advisory", &["pre_plan"]);
+    let asked = workspace.run_with(json!({"plan-only": true}));
+    let request = receiver.is_asked(&asked, "pre_plan");
+    asked.act("cancel").ok();
+    api.patch(&format!("tasks/{task}"), json!({"enabled": false})).ok();
+    workspace.assess();
+    let stage = text(&api.all(&format!("runs/{run}/task-stages"))[0]["id"]);
+    let evaluation = stage.replacen("ts", "poleval", 1);
+    vec![
+        ("tasks run-tasks", spare),
+        ("{attachment} attached-tasks", attachment),
+        ("task-results", text(&request.0["task_result_id"])),
+        (
+            "policy-set-outcomes",
+            text(&api.all(&format!("policy-evaluations/{evaluation}/policy-set-outcomes"))[0]["id"]),
+        ),
+        ("policy-checks", stage.replacen("ts", "polchk", 1)),
+        ("policy-evaluations", evaluation),
+        ("task-stages", stage),
+        ("assessment-results", id(api.get(&workspace.path("/current-assessment-result")))),
+        ("schedules", api.create(&workspace.path("/schedules"), json!({"cron": "0 0 29 2 *"}))),
+        ("run-triggers", id(workspace.follow(&site.workspace("upstream"), json!({})))),
+        ("notification-configurations notifications", id(workspace.notify("generic", &receiver.url, &[]))),
+    ]
 }

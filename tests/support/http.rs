@@ -42,6 +42,17 @@ impl Mock {
         Self { url: format!("http://127.0.0.1:{port}"), requests }
     }
 
+    /// One that answers everything with 200.
+    pub fn accepting() -> Self {
+        Self::start(|_| ("200 OK".to_owned(), b"ok".into()))
+    }
+
+    /// The JSON of each request to this path.
+    pub fn posts(&self, path: &str) -> Vec<serde_json::Value> {
+        let own = self.requests().into_iter().filter(|request| request.starts_with(&format!("POST {path} ")));
+        own.map(|request| serde_json::from_str(request.rsplit('\n').next().unwrap()).unwrap()).collect()
+    }
+
     pub fn requests(&self) -> Vec<String> {
         self.requests.lock().unwrap().clone()
     }

@@ -2,6 +2,7 @@
 
 pub mod addresses;
 pub mod api;
+pub mod automation;
 pub mod browser;
 pub mod cluster;
 pub mod files;

@@ -43,8 +43,9 @@ async fn show(visitor: Visitor) -> Reply {
     }
     let (own, others): (_, Vec<_>) =
         inbox::read(app, &permit, &places).await?.into_iter().partition(|item| item.reason == Reason::Mine);
-    let (waiting, troubled) =
-        others.into_iter().partition(|item| matches!(item.reason, Reason::Approve | Reason::Confirm));
+    let (waiting, troubled) = others
+        .into_iter()
+        .partition(|item| matches!(item.reason, Reason::Approve | Reason::Override | Reason::Confirm));
     let organizations = places.iter().map(|place| place.organization().name.clone()).collect();
     page(&InboxPage { frame: visitor.frame("Inbox", None), organizations, invitations, waiting, troubled, own })
 }

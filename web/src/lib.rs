@@ -5,21 +5,27 @@ mod accounts;
 mod admin;
 mod assets;
 mod audit;
+mod automation;
 mod changes;
 mod failure;
 mod frame;
 mod guard;
+mod health;
 mod inbox;
 mod live;
 mod markdown;
 mod members;
+mod notifications;
 mod organizations;
+mod picture;
+mod policies;
 mod pools;
 mod projects;
 mod request;
 mod runs;
 mod ssh_keys;
 mod states;
+mod tasks;
 mod teams;
 mod variables;
 mod vcs;
@@ -50,6 +56,11 @@ pub fn routes(config: &mut ServiceConfig) {
         .configure(access::routes)
         .configure(projects::routes)
         .configure(pools::routes)
+        .configure(policies::routes)
+        .configure(tasks::routes)
+        .configure(health::routes)
+        .configure(automation::routes)
+        .configure(notifications::routes)
         .configure(ssh_keys::routes)
         .configure(workspaces::routes)
         .configure(variables::routes)

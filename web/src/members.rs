@@ -91,7 +91,7 @@ async fn list(member: Member, Query(search): Query<Search>, paging: Query<Paging
 
 #[post("/app/{organization}/members")]
 async fn invite(member: Member, request: HttpRequest, Form(pairs): Form<Pairs>) -> Reply {
-    let form = Fields { teams: pairs.ids("team"), ..pairs.fields()? };
+    let form = Fields { teams: pairs.choices("team"), ..pairs.fields()? };
     let sent = invitations::invite(member.app(), member.permit.also()?, &form.email, &form.teams).await;
     ListPage::after(&member, &request, form, sent.map(|(_, path)| path)).await
 }

@@ -149,8 +149,9 @@ impl Pairs {
         self.0.iter().filter(move |(key, _)| key == name).map(|(_, value)| value.as_str())
     }
 
-    pub fn ids<K: terrace_model::id::Kind>(&self, name: &str) -> Vec<Id<K>> {
-        self.all(name).filter_map(|id| id.parse().ok()).collect()
+    /// The checkboxes that were ticked, or the ids, as their type.
+    pub fn choices<T: std::str::FromStr>(&self, name: &str) -> Vec<T> {
+        self.all(name).filter_map(|value| value.parse().ok()).collect()
     }
 
     /// Its other fields.

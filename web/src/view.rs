@@ -5,9 +5,11 @@ use serde::Deserialize;
 use serde_json::Value;
 use terrace_model::approval::{self, Rule};
 use terrace_model::forge::PullState;
+use terrace_model::gates::{Level, Stage, Verdict};
 pub use terrace_model::git::short;
 use terrace_model::lifecycle::{PhaseStatus, Status};
 use terrace_model::plan::{Action, Counts};
+use terrace_model::policy;
 use terrace_model::precedence::{Reach, Source, Standing};
 use terrace_server::accounts::token::Token;
 use terrace_server::platform::paging::{Page, PageRequest};
@@ -28,6 +30,9 @@ pub fn status(status: &Status) -> Badge {
         Status::Pending => ("waiting", "Pending"),
         Status::PlanQueued => ("waiting", "Plan queued"),
         Status::Planning => ("busy", "Planning"),
+        Status::PrePlanRunning => ("busy", "Checking"),
+        Status::PostPlanRunning => ("busy", "Checking plan"),
+        Status::PostPlanAwaitingDecision => ("attention", "Needs override"),
         Status::Planned => ("attention", "Planned"),
         Status::PlannedAndSaved => ("attention", "Saved"),
         Status::Confirmed => ("waiting", "Confirmed"),
@@ -65,6 +70,39 @@ pub fn phase_badge(status: &PhaseStatus) -> Badge {
     Badge { tone, label }
 }
 
+pub fn verdict(verdict: &Verdict, level: &Level) -> Badge {
+    let failure = if *level == Level::Mandatory { "danger" } else { "attention" };
+    let (tone, label) = match verdict {
+        Verdict::Pending => ("waiting", "Pending"),
+        Verdict::Running => ("busy", "Running"),
+        Verdict::Passed => ("success", "Passed"),
+        Verdict::Failed => (failure, "Failed"),
+        Verdict::Errored => (failure, "Errored"),
+        Verdict::AwaitingOverride => ("attention", "Needs override"),
+        Verdict::Canceled => ("muted", "Canceled"),
+        Verdict::Unreachable => ("muted", "Did not run"),
+    };
+    Badge { tone, label }
+}
+
+pub fn outcome(outcome: &policy::Outcome) -> Badge {
+    let status = match outcome.answer.status() {
+        policy::Status::Passed => Verdict::Passed,
+        policy::Status::Failed => Verdict::Failed,
+        policy::Status::Errored => Verdict::Errored,
+    };
+    verdict(&status, &outcome.rule.level)
+}
+
+pub fn stages(stages: &[Stage]) -> String {
+    sentence(&Vec::from_iter(stages.iter().map(|stage| stage.title().to_lowercase())))
+}
+
+/// An assessment has no number that means anything.
+pub fn run_name(run: &Run) -> String {
+    if run.is_assessment() { "Assessment".to_owned() } else { format!("Run #{}", run.number) }
+}
+
 pub fn run_title(run: &Run) -> &str {
     run.message.lines().next().unwrap_or(match run.origin {
         Origin::Api => "Started through the API",
@@ -72,6 +110,9 @@ pub fn run_title(run: &Run) -> &str {
         Origin::Push => "Started by a push",
         Origin::PullRequest => "Started by a pull request",
         Origin::Upload => "Started by an upload",
+        Origin::Trigger => "Started by a run trigger",
+        Origin::Schedule => "Started by a schedule",
+        Origin::Assessment => "Assessment",
         Origin::Cloud | Origin::Remote => "Started on the command line",
     })
 }

@@ -88,6 +88,10 @@ mod tests {
     use super::*;
 
     const LIMITS: Limits = Limits {
+        policies: 0,
+        policy_memory: 0,
+        policy_time: std::time::Duration::ZERO,
+        task_time: std::time::Duration::ZERO,
         archive: 0,
         unpacked: 0,
         files: 0,

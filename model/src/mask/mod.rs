@@ -105,7 +105,7 @@ fn spellings(secret: &str) -> [String; 4] {
     [secret.to_owned(), json, go, BASE64_STANDARD_NO_PAD.encode(secret)]
 }
 
-pub(crate) fn collect_leaves(value: &Value, found: &mut Vec<String>) {
+pub fn collect_leaves(value: &Value, found: &mut Vec<String>) {
     match value {
         Value::String(text) => found.push(text.clone()),
         Value::Number(number) => found.push(number.to_string()),

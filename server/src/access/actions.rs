@@ -23,6 +23,8 @@ actions! {
     UpdateSignIn: Site, AdministerSite, "sign_in.update";
     CreateWorkerToken: Site, AdministerSite, "worker_token.create";
     RevokeWorkerToken: Site, AdministerSite, "worker_token.revoke";
+    RotateIdentityKey: Site, AdministerSite, "identity_key.rotate";
+    TrimIdentityKeys: Site, AdministerSite, "identity_key.trim";
     CreateUser: User, AdministerSite, "user.create", hidden;
     ManageUser: User, AdministerSite, "user.update", hidden;
 
@@ -81,6 +83,49 @@ actions! {
     CreatePoolToken: Pool, ManageAgentPools, "agent_pool.token";
     ReadAgent: Agent, ManageAgentPools, "agent.read";
     DeleteAgent: Agent, ManageAgentPools, "agent.delete";
+
+    ListPolicies: Organization, ManagePolicies, "policy.list";
+    CreatePolicy: Organization, ManagePolicies, "policy.create";
+    TryPolicies: Organization, ManagePolicies, "policy.try";
+    ReadPolicy: Policy, ManagePolicies, "policy.read";
+    UpdatePolicy: Policy, ManagePolicies, "policy.update";
+    DeletePolicy: Policy, ManagePolicies, "policy.delete";
+    CreatePolicySet: Organization, ManagePolicies, "policy_set.create";
+    ReadPolicySet: PolicySet, ManagePolicies, "policy_set.read";
+    UpdatePolicySet: PolicySet, ManagePolicies, "policy_set.update";
+    DeletePolicySet: PolicySet, ManagePolicies, "policy_set.delete";
+    CreatePolicyVersion: PolicySet, ManagePolicies, "policy_set.create_version";
+    ReadPolicyVersion: PolicyVersion, ManagePolicies, "policy_set.read_version";
+    UploadPolicyVersion: PolicyVersion, ManagePolicies, "policy_set.upload";
+
+    CreateTask: Organization, ManageRunTasks, "run_task.create";
+    ReadTask: Task, Browse, "run_task.read";
+    UpdateTask: Task, ManageRunTasks, "run_task.update";
+    DeleteTask: Task, ManageRunTasks, "run_task.delete";
+    AttachTask: Workspace, ManageWorkspace, "run_task.attach";
+    ReadAttachment: Attachment, ReadRuns, "run_task.read_attachment";
+    UpdateAttachment: Attachment, ManageWorkspace, "run_task.update_attachment";
+    DetachTask: Attachment, ManageWorkspace, "run_task.detach";
+
+    ReadStage: Stage, ReadRuns, "task_stage.read";
+    ReadCheck: Check, ReadRuns, "task_result.read";
+    OverridePolicies: Run, OverridePolicies, "run.override";
+
+    Assess: Workspace, Plan, "assessment.start";
+    CreateSchedule: Workspace, ManageWorkspace, "schedule.create";
+    ReadSchedule: Schedule, ReadRuns, "schedule.read";
+    UpdateSchedule: Schedule, ManageWorkspace, "schedule.update";
+    DeleteSchedule: Schedule, ManageWorkspace, "schedule.delete";
+    CreateRunTrigger: Workspace, ManageWorkspace, "run_trigger.create";
+    ReadRunTrigger: RunTrigger, ReadRuns, "run_trigger.read";
+    DeleteRunTrigger: RunTrigger, ManageWorkspace, "run_trigger.delete";
+
+    SubscribeWorkspace: Workspace, ManageWorkspace, "notification.create";
+    SubscribeTeam: Team, ManageTeams, "notification.create";
+    ReadNotification: Notification, ManageWorkspace, "notification.read";
+    UpdateNotification: Notification, ManageWorkspace, "notification.update";
+    VerifyNotification: Notification, ManageWorkspace, "notification.verify";
+    DeleteNotification: Notification, ManageWorkspace, "notification.delete";
 
     CreateConnection: Organization, ManageVcs, "vcs_connection.create";
     ReadConnection: Connection, Browse, "vcs_connection.read";

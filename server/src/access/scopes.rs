@@ -59,6 +59,41 @@ pub enum WithHolder {
     Pool(Box<Organization>),
 }
 
+/// Whose a notification is.
+#[derive(Clone)]
+pub enum WithSubscriber {
+    Workspace(Box<InWorkspace>),
+    Team(Box<InTeam>),
+}
+
+impl Scope for WithSubscriber {
+    async fn standing(&self, app: &App, actor: &Actor) -> Result<Option<Standing>> {
+        match self {
+            Self::Workspace(workspace) => workspace.standing(app, actor).await,
+            Self::Team(team) => Ok(team.standing(app, actor).await?.map(|(grants, clearance)| {
+                (Grants::default().and(grants.has(Grant::ManageTeams), &[Grant::ManageWorkspace]), clearance)
+            })),
+        }
+    }
+
+    fn organization(&self) -> Option<&Organization> {
+        Some(self.as_ref())
+    }
+
+    fn workspace(&self) -> Option<WorkspaceId> {
+        if let Self::Workspace(place) = self { place.workspace() } else { None }
+    }
+}
+
+impl AsRef<Organization> for WithSubscriber {
+    fn as_ref(&self) -> &Organization {
+        match self {
+            Self::Workspace(place) => &place.organization,
+            Self::Team(team) => &team.organization,
+        }
+    }
+}
+
 impl Scope for InAccount {
     async fn standing(&self, _: &App, actor: &Actor) -> Result<Option<Standing>> {
         let Some(person) = actor.person().filter(|person| person.is_human() && !person.suspended) else {

@@ -3,12 +3,12 @@
 use sea_orm::{ColumnTrait, EntityTrait, QueryFilter, QuerySelect, Select};
 use terrace_model::id::{Id, Kind, UserId, WorkspaceId, kind};
 
-use super::scopes::{InAccount, InMembership, InProject, InTeam, InWorkspace, Scope, WithHolder};
+use super::scopes::{InAccount, InMembership, InProject, InTeam, InWorkspace, Scope, WithHolder, WithSubscriber};
 use crate::organizations::{self, Organization};
 use crate::platform::db::Require;
 use crate::{
-    App, Error, Result, accounts, configurations, members, pools, projects, runs, ssh_keys, states, tags, teams,
-    variables, vcs, workers, workspaces,
+    App, Error, Result, accounts, configurations, gates, members, notifications, policies, pools, projects,
+    run_triggers, runs, schedules, ssh_keys, states, tags, tasks, teams, variables, vcs, workers, workspaces,
 };
 
 pub trait Target: Kind {
@@ -144,6 +144,18 @@ impl Target for kind::Agent {
     }
 }
 
+impl Target for kind::Notification {
+    type Scope = WithSubscriber;
+
+    async fn locate(app: &App, id: Id<Self>) -> Result<WithSubscriber> {
+        let row = notifications::entity::Entity::find_by_id(id).require(app.db.reader()).await?;
+        Ok(match row.workspace_id {
+            Some(id) => WithSubscriber::Workspace(Box::new(kind::Workspace::locate(app, id).await?)),
+            None => WithSubscriber::Team(Box::new(kind::Team::locate(app, row.team_id.ok_or(Error::NotFound)?).await?)),
+        })
+    }
+}
+
 macro_rules! children {
     ($($child:ident in $parent:ident: $($table:ident)::+, $column:ident;)*) => {
         $(impl Target for kind::$child {
@@ -167,4 +179,13 @@ children! {
     Run in Workspace: runs::entity, WorkspaceId;
     State in Workspace: states::entity, WorkspaceId;
     Output in State: states::output, StateId;
+    Policy in Organization: policies::entity, OrganizationId;
+    PolicySet in Organization: policies::sets::entity, OrganizationId;
+    PolicyVersion in PolicySet: policies::versions::entity, SetId;
+    Task in Organization: tasks::entity, OrganizationId;
+    Attachment in Workspace: tasks::attachments::entity, WorkspaceId;
+    Stage in Run: gates::stage, RunId;
+    Check in Run: gates::check, RunId;
+    Schedule in Workspace: schedules::entity, WorkspaceId;
+    RunTrigger in Workspace: run_triggers::entity, WorkspaceId;
 }

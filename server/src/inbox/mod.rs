@@ -13,7 +13,7 @@ use terrace_model::lifecycle::Status;
 use terrace_model::text_enum;
 
 use crate::access::Permit;
-use crate::access::actions::{Browse, ConfirmRun, ReadAccount};
+use crate::access::actions::{Browse, ConfirmRun, OverridePolicies, ReadAccount};
 use crate::accounts::emails;
 use crate::platform::db::now;
 use crate::platform::paging::PageRequest;
@@ -31,7 +31,7 @@ const FAILED_WITHIN: Duration = Duration::from_secs(14 * 24 * 3600);
 
 text_enum! {
     #[schemars(rename = "InboxReason")]
-    pub enum Reason { Approve, Confirm, Held, CannotFetch, Failed, Stuck, Mine }
+    pub enum Reason { Approve, Override, Confirm, Held, CannotFetch, Failed, Stuck, Mine }
 }
 
 pub struct Item {
@@ -73,12 +73,15 @@ pub async fn read(app: &App, permit: &Permit<ReadAccount>, places: &[Permit<Brow
 
 async fn read_in(app: &App, permit: &Permit<Browse>, user: UserId, emails: &[String]) -> Result<Vec<Item>> {
     let db = app.db.reader();
-    let seen = Entity::find().filter(Column::OrganizationId.eq(permit.target()));
+    let seen = Entity::find().filter(Column::OrganizationId.eq(permit.target())).filter(runs::listed());
     let seen = seen.filter(permit.clearance().in_workspace_seen(Column::WorkspaceId));
     let latest = |wanted: Condition| seen.clone().filter(wanted).order_by_desc(Column::UpdatedAt).limit(MOST).all(db);
     let in_trouble = workspaces::seen(permit).filter(Expr::cust("held OR checkout_error IS NOT NULL")).limit(MOST);
     let (waiting, failed, stuck, own, troubled) = tokio::try_join!(
-        latest(Condition::all().add(Column::Status.is_in(OPEN_TO_REVIEW))),
+        latest(
+            Condition::all()
+                .add(Column::Status.is_in(OPEN_TO_REVIEW.into_iter().chain([Status::PostPlanAwaitingDecision])))
+        ),
         latest(failed_last()),
         latest(stuck()),
         seen.clone().filter(Column::StarterId.eq(user)).order_by_desc(Column::CreatedAt).limit(OWN_RUNS).all(db),
@@ -101,6 +104,9 @@ async fn read_in(app: &App, permit: &Permit<Browse>, user: UserId, emails: &[Str
         match run.lacks_approvals() {
             true if !approved.contains(&run.id) && run.review.admits(&me).is_ok() => item(Reason::Approve, run),
             false if may_apply && run.is_confirmable() => item(Reason::Confirm, run),
+            false if run.status == Status::PostPlanAwaitingDecision && permit.may::<OverridePolicies>() => {
+                item(Reason::Override, run)
+            }
             _ => None,
         }
     };

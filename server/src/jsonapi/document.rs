@@ -93,6 +93,7 @@ pub struct List<S> {
     page: Page<Resource<S>>,
     included: Included,
     is_counted: bool,
+    is_paged: bool,
 }
 
 /// An answer with no body.
@@ -125,7 +126,7 @@ impl<S> Presented<S> {
 
 impl<S> List<S> {
     pub fn page(page: Page<Resource<S>>) -> Self {
-        Self { page, included: Included::default(), is_counted: true }
+        Self { page, included: Included::default(), is_counted: true, is_paged: true }
     }
 
     /// A whole list, for clients that read only one page of it.
@@ -137,6 +138,11 @@ impl<S> List<S> {
 
     pub fn including(self, included: Included) -> Self {
         Self { included, ..self }
+    }
+
+    /// For a list that HCP Terraform gives with no word of pages.
+    pub fn unpaged(self) -> Self {
+        Self { is_paged: false, ..self }
     }
 
     /// For a page that knows only whether another follows.
@@ -179,7 +185,7 @@ impl<S> Responder for List<S> {
     type Body = BoxBody;
 
     fn respond_to(self, _: &HttpRequest) -> HttpResponse {
-        let Self { page, included, is_counted } = self;
+        let Self { page, included, is_counted, is_paged } = self;
         let mut pagination = json!({
             "current-page": page.request.number,
             "page-size": page.request.size,
@@ -189,7 +195,7 @@ impl<S> Responder for List<S> {
         if is_counted {
             (pagination["total-pages"], pagination["total-count"]) = (page.pages().into(), page.total.into());
         }
-        respond(StatusCode::OK, page.items, included, Some(json!({"pagination": pagination})))
+        respond(StatusCode::OK, page.items, included, is_paged.then(|| json!({"pagination": pagination})))
     }
 }
 

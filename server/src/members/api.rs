@@ -44,7 +44,7 @@ shape! {
 
 /// Clients expect even an invitation to have a user. Whether the address has an account is not theirs to know.
 fn user_id(member: &super::Member) -> UserId {
-    member.membership.user_id.unwrap_or_else(|| UserId::derived(member.membership.id, "invited"))
+    member.membership.user_id.unwrap_or_else(|| member.membership.invited_user_id())
 }
 
 pub fn account(member: &super::Member) -> Resource<MemberAccount> {

@@ -19,6 +19,11 @@ pub struct Model {
 crate::plain_entity!();
 
 impl Model {
+    /// What the API calls the person while they are only invited.
+    pub(crate) fn invited_user_id(&self) -> UserId {
+        UserId::derived(self.id, "invited")
+    }
+
     pub(super) fn new(organization_id: OrganizationId, user_id: Option<UserId>, email: String) -> Self {
         let (invitation_digest, inviter_id, expires_at) = Default::default();
         Self {

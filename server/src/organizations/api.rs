@@ -48,12 +48,18 @@ shape! {
         can_create_team: bool = powers.may::<CreateTeam>(),
         can_manage_users: bool = powers.may::<Invite>(),
         can_manage_varsets: bool = powers.may::<CreateVariableSet>(),
+        can_manage_policies: bool = powers.may::<CreatePolicy>(),
+        can_manage_run_tasks: bool = powers.may::<CreateTask>(),
     }
 
     EntitlementSet is "entitlement-sets" from () {
         /// If this were false, the CLIs would run locally without saying so.
         operations: bool = true,
         agents: bool = true,
+        run_tasks: bool = true,
+        global_run_tasks: bool = true,
+        policy_enforcement: bool = true,
+        assessments: bool = true,
         teams: bool = true,
         sso: bool = true,
         audit_logging: bool = true,

@@ -22,6 +22,8 @@ pub struct Model {
     pub allows_user_tokens: bool,
     /// Whether others than owners may delete a workspace that has resources.
     pub allows_force_delete: bool,
+    /// Until it has, a plan that starts need not look for any.
+    pub has_had_policies: bool,
     pub created_at: DateTimeUtc,
 }
 

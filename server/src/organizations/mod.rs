@@ -95,6 +95,7 @@ pub(crate) async fn insert(tx: &Tx, actor: &Actor, changes: Changes) -> Result<O
         concurrency_limit: None,
         allows_user_tokens: true,
         allows_force_delete: false,
+        has_had_policies: false,
         created_at: now(),
     };
     let organization = changes.apply(blank)?;

@@ -15,6 +15,9 @@ pub enum Topic {
     Outbox,
     Mail,
     Errands,
+    /// A policy or a run task is to be asked.
+    Checks,
+    Notifications,
     /// A state version is waiting to be indexed.
     States,
     /// Someone may have lost access to something.

@@ -27,6 +27,11 @@ impl App {
         }
     }
 
+    /// For a link that is made with no request at hand. `remembered` is the address that someone used earlier.
+    pub(crate) fn base_url_or<'a>(&'a self, remembered: &'a str) -> &'a str {
+        self.settings.public_url.as_ref().map_or(remembered, |url| url.as_str().trim_end_matches('/'))
+    }
+
     /// Where a request came from: the nearest hop that is not a trusted proxy.
     pub fn address_of(&self, request: &HttpRequest) -> Option<IpAddr> {
         let headers = request.headers().get_all("x-forwarded-for").filter_map(|header| header.to_str().ok());

@@ -56,7 +56,7 @@ impl Mailer {
         Ok(Self { transport: transport.timeout(Some(PATIENCE)).build(), from })
     }
 
-    async fn send(&self, Letter { to, subject, text }: Letter) -> anyhow::Result<()> {
+    pub(crate) async fn send(&self, Letter { to, subject, text }: Letter) -> anyhow::Result<()> {
         let message = Message::builder().from(self.from.clone()).to(to.parse()?).subject(subject).message_id(None);
         let message = message.header(ContentType::TEXT_PLAIN).body(text)?;
         tokio::time::timeout(PATIENCE, self.transport.send(message)).await??;

@@ -13,6 +13,7 @@ pub mod mail;
 pub(crate) mod outbound;
 pub(crate) mod outbox;
 pub mod paging;
+pub mod receiver;
 pub(crate) mod redis;
 mod storage;
 pub(crate) mod throttle;
@@ -47,6 +48,8 @@ pub struct Settings {
     /// How long a CLI may stay silent before its unconfirmed run or unfinished upload expires.
     pub cli_timeout: Duration,
     pub git_poll: Duration,
+    pub assessment_interval: Duration,
+    pub identity_key_life: Duration,
     pub lease: Duration,
     pub force_cancel_after: Duration,
     pub outbound: OutboundRule,

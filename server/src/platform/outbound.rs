@@ -17,14 +17,21 @@ pub async fn send(rule: OutboundRule, request: HttpRequest) -> Result<HttpRespon
     exchange(&rule, request).await.map_err(Unreachable)
 }
 
-async fn exchange(rule: &OutboundRule, request: HttpRequest) -> anyhow::Result<HttpResponse> {
+/// Returns when the answer's head has come.
+pub(super) async fn open(rule: &OutboundRule, request: HttpRequest) -> anyhow::Result<reqwest::Response> {
     let request = reqwest::Request::try_from(request)?;
     let (url, host) = (request.url().clone(), request.url().host_str().unwrap_or_default().to_owned());
     let addresses = tokio::task::spawn_blocking(move || url.socket_addrs(|| None)).await?;
     let addresses = rule.permitted(addresses.with_context(|| format!("the host {host} was not found"))?)?;
     let client = reqwest::Client::builder().resolve_to_addrs(&host, &addresses).user_agent("Terrace");
     let client = client.redirect(reqwest::redirect::Policy::none()).timeout(Duration::from_secs(15)).build()?;
-    let response = client.execute(request).await?;
+    // A webhook's address is its secret.
+    Ok(client.execute(request).await.map_err(reqwest::Error::without_url)?)
+}
+
+async fn exchange(rule: &OutboundRule, request: HttpRequest) -> anyhow::Result<HttpResponse> {
+    let host = request.uri().host().unwrap_or_default().to_owned();
+    let response = open(rule, request).await?;
     let mut answer = HttpResponse::default();
     (*answer.status_mut(), *answer.headers_mut()) = (response.status(), response.headers().clone());
     let mut pieces = response.bytes_stream();

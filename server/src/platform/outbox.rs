@@ -32,11 +32,16 @@ pub enum Event {
     RunSettled { run: RunId },
     /// A rollback's turn has come. The server plans it itself.
     RollbackDue { run: RunId },
+    /// A notification may want to hear of it.
+    Notable { run: RunId, step: crate::notifications::events::Step },
 }
 
 impl Event {
     pub fn run(&self) -> RunId {
-        let (Self::RunChanged { run, .. } | Self::RunSettled { run } | Self::RollbackDue { run }) = *self;
+        let (Self::RunChanged { run, .. }
+        | Self::RunSettled { run }
+        | Self::RollbackDue { run }
+        | Self::Notable { run, .. }) = *self;
         run
     }
 }

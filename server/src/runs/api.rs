@@ -123,7 +123,7 @@ async fn read(
 }
 
 #[derive(Deserialize, JsonSchema)]
-pub(super) struct Decision {
+pub(crate) struct Decision {
     pub comment: Option<String>,
 }
 

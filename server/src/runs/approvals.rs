@@ -216,7 +216,9 @@ impl Queue<'_> {
     }
 
     pub(super) async fn may_release(&mut self, run: &mut Run) -> Result<bool> {
-        Ok(!self.end_if_unbacked(run).await? && self.count_approvals(run).await?)
+        Ok(!self.end_if_unbacked(run).await?
+            && self.count_approvals(run).await?
+            && self.passes_before_apply(run).await?)
     }
 
     /// A run may have waited for long, so whoever asked for its apply is asked about again. Says whether it ended.

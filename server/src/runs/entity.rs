@@ -1,6 +1,7 @@
 use sea_orm::entity::prelude::*;
 use serde::{Deserialize, Serialize};
 use terrace_model::engine::Engine;
+use terrace_model::gates::Stage;
 use terrace_model::id::{ConfigurationId, OrganizationId, RunId, StateId, UserId, WorkerId, WorkspaceId};
 use terrace_model::lifecycle::{PhaseStatus, Progress, Status};
 use terrace_model::plan::Counts;
@@ -22,6 +23,10 @@ text_enum! {
         Cloud,
         /// A CLI with `backend "remote"`.
         Remote,
+        Trigger,
+        Schedule,
+        /// A look for drift. It is in no list of runs, and its number is negative.
+        Assessment,
     }
 }
 
@@ -38,6 +43,9 @@ impl Origin {
             Self::Push | Self::PullRequest | Self::Upload => "tfe-configuration-version",
             Self::Cloud => Backend::Cloud.source(),
             Self::Remote => Backend::Remote.source(),
+            Self::Trigger => "tfe-run-trigger",
+            Self::Schedule => "terrace-schedule",
+            Self::Assessment => "terrace-assessment",
         }
     }
 }
@@ -97,6 +105,8 @@ pub struct Model {
     pub applied: Option<platform::Json<Counts>>,
     pub hashes: Option<platform::Json<Hashes>>,
     pub review: platform::Json<terrace_model::approval::Review>,
+    /// Those at which it has policies or run tasks.
+    pub stages: platform::Json<std::collections::BTreeSet<Stage>>,
     /// It ended without word that its engine saved, so the state may lack what it did.
     pub unsaved: bool,
     /// How many provisioner steps failed without failing the apply. It is counted just after the run ends.
@@ -111,6 +121,18 @@ crate::plain_entity!();
 impl Model {
     pub(crate) fn plans_out_of_turn(&self) -> bool {
         self.plan_only || self.save_plan
+    }
+
+    pub fn is_assessment(&self) -> bool {
+        self.origin == Origin::Assessment
+    }
+
+    /// Its plan was made, and a policy or a run task then ended it.
+    pub fn was_stopped_after_plan(&self) -> bool {
+        let phases = (self.plan_status, self.apply_status);
+        self.status == Status::Errored
+            && phases == (PhaseStatus::Finished, PhaseStatus::Unreachable)
+            && !self.stages.is_empty()
     }
 
     pub fn is_rollback(&self) -> bool {

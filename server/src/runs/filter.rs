@@ -79,7 +79,14 @@ impl Group {
             Self::Final => status.is_final(),
             Self::NonFinal => !status.is_final(),
             Self::Discardable => {
-                matches!(status, Status::Fetching | Status::Pending | Status::Planned | Status::PlannedAndSaved)
+                matches!(
+                    status,
+                    Status::Fetching
+                        | Status::Pending
+                        | Status::PostPlanAwaitingDecision
+                        | Status::Planned
+                        | Status::PlannedAndSaved
+                )
             }
         })
     }

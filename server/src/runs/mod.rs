@@ -62,13 +62,19 @@ pub async fn read(app: &App, permit: &Permit<ReadRun>) -> Result<Listed> {
 
 /// Newest first.
 pub async fn list(app: &App, permit: &Permit<ListRuns>, filter: &Filter, page: PageRequest) -> Result<Page<Listed>> {
-    let own = Entity::find().filter(Column::WorkspaceId.eq(permit.target())).order_by_desc(Column::Number);
+    let own =
+        Entity::find().filter(Column::WorkspaceId.eq(permit.target())).filter(listed()).order_by_desc(Column::Number);
     let page = match filter.condition() {
         all if all.is_empty() => page.fetch_counted(app.db.reader(), own, permit.workspace().run_count as u64).await?,
         some => page.fetch(app.db.reader(), own.filter(some)).await?,
     };
     let describe = describer(app, permit.target(), &page.items).await?;
     Ok(page.map(describe))
+}
+
+/// Leaves the assessments out.
+pub(crate) fn listed() -> Expr {
+    Column::Number.gt(0)
 }
 
 /// Newest first, and not counted. No names means every workspace.
@@ -81,7 +87,7 @@ pub(crate) async fn list_all(
 ) -> Result<Page<Run>> {
     use workspaces::entity as workspace;
     let mut own = Entity::find().filter(Column::OrganizationId.eq(permit.target())).filter(filter.condition());
-    own = own.filter(permit.clearance().in_workspace_seen(Column::WorkspaceId));
+    own = own.filter(listed()).filter(permit.clearance().in_workspace_seen(Column::WorkspaceId));
     if !workspace_names.is_empty() {
         let named = workspace::Entity::find().filter(workspace::Column::OrganizationId.eq(permit.target()));
         let named =
@@ -112,7 +118,7 @@ pub(crate) async fn refuse_rename(tx: &Tx, concerned: Expr) -> Result<()> {
     let holders = workspaces::entity::Entity::find().filter(workspaces::entity::Column::Held.eq(true));
     let holders = holders.select_only().column(workspaces::entity::Column::ActiveRunId).into_query();
     let under_way = sea_orm::Condition::any().add(Column::Status.is_in(begun)).add(Column::Id.in_subquery(holders));
-    match Entity::find().filter(concerned).filter(under_way).one(tx.db()).await? {
+    match Entity::find().filter(concerned).filter(listed()).filter(under_way).one(tx.db()).await? {
         Some(run) => {
             Err(Error::invalid("name", format!("It cannot be renamed while a run is under way. End {} first.", run.id)))
         }

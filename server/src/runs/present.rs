@@ -15,7 +15,7 @@ use crate::access::{InOrganization, Permit, Powers};
 use crate::jsonapi::*;
 use crate::platform::client::Cli;
 use crate::platform::links::Links;
-use crate::{App, Result, accounts, configurations, workspaces};
+use crate::{App, Result, accounts, configurations, gates, workspaces};
 
 /// A CLI fetches a log's URL once and never renews it, so it must outlast any queue.
 const QUEUE_TIME: std::time::Duration = std::time::Duration::from_secs(24 * 3600);
@@ -44,6 +44,7 @@ pub struct Placed {
 pub struct Reader {
     powers: Powers,
     is_cli: bool,
+    asks_for_plan: bool,
 }
 
 impl From<super::Run> for Placed {
@@ -63,6 +64,8 @@ shape! {
         /// A CLI is told `apply_queued` while approvals are missing, because only then does it print the apply's log.
         status: Status = match run.status {
             Status::Confirmed if reader.is_cli && run.review.announced.is_some() => Status::ApplyQueued,
+            // A CLI draws no diff for a run that has errored.
+            _ if reader.is_cli && reader.asks_for_plan && run.was_stopped_after_plan() => Status::PostPlanRunning,
             other => other,
         },
         /// Null until there is a plan that could be applied.
@@ -80,6 +83,9 @@ shape! {
         trigger_reason: String = match run.origin {
             Origin::Push => "push",
             Origin::PullRequest => "pull_request",
+            Origin::Trigger => "run_trigger",
+            Origin::Schedule => "schedule",
+            Origin::Assessment => "assessment",
             _ => "manual",
         },
         has_changes: bool = run.has_changes,
@@ -123,6 +129,7 @@ shape! {
         can_discard: bool = powers.may::<DiscardRun>(),
         can_force_cancel: bool = powers.may::<ForceCancelRun>(),
         can_force_execute: bool = powers.may::<ForceExecuteRun>(),
+        can_override_policy_check: bool = powers.may::<crate::access::actions::OverridePolicies>(),
     }
 
     pub Plan is "plans" from (run: &super::Run, progress: Progress) {
@@ -202,6 +209,8 @@ fn linked(app: &App, reader: Reader, placed: &Placed, timeline: &[&Moment]) -> R
         .with("apply", "applies", run.id.apply())
         .maybe_with("created-by", "users", run.starter_id)
         .maybe_with("confirmed-by", "users", run.confirmer_id)
+        .with_many("task-stages", "task-stages", gates::api::stage_ids(run, reader.is_cli))
+        .with_many("policy-checks", "policy-checks", gates::policy_api::check_id(run).into_iter())
         .with_many("run-events", "run-events", timeline.iter().map(|moment| moment.public_id))
         .with_many("comments", "comments", comments.map(|moment| moment.public_id.comment()))
         .addressable()
@@ -224,9 +233,12 @@ pub async fn all<A: InOrganization>(
         let timeline: Vec<_> = moments.iter().filter(|moment| moment.run_id == placed.run.id).collect();
         included.add(includes.has("plan").then(|| plan(app, &links, &placed.run, &timeline)));
         included.add(includes.has("apply").then(|| apply(app, &links, &placed.run, &timeline)));
+        if includes.has("task_stages") {
+            included.add(gates::api::stages_of(app, &placed.run, permit.powers(), is_cli).await?);
+        }
         let place = places.iter().find(|place| place.id == placed.run.workspace_id);
         let powers = place.map(|place| territory.in_workspace(place)).unwrap_or_default();
-        resources.push(linked(app, Reader { powers, is_cli }, placed, &timeline));
+        resources.push(linked(app, Reader { powers, is_cli, asks_for_plan: includes.has("plan") }, placed, &timeline));
     }
     if includes.has("created_by") {
         included.add(accounts::api::users(app, each().filter_map(|run| run.starter_id)).await?);

@@ -20,7 +20,7 @@ use crate::platform::bus::Topic;
 use crate::platform::db::{Require, Tx, appending, now};
 use crate::platform::{Json, outbox};
 use crate::workspaces::{self, Workspace};
-use crate::{App, Error, Result, approval_rules, audit, pools};
+use crate::{App, Error, Result, approval_rules, audit, notifications, pools};
 
 const STALE: &str = "The plan is stale: the state changed after it was made. Start a new run.";
 
@@ -124,12 +124,13 @@ impl<'a> Queue<'a> {
         if !plan_only {
             review.bind(approval_rules::of_workspace(self.tx.db(), &self.workspace).await?);
         }
-        self.workspace.run_count += 1;
+        let is_counted = new.origin != Origin::Assessment;
+        self.workspace.run_count += i64::from(is_counted);
         let mut run = Run {
             id: RunId::generate(),
             workspace_id: self.workspace.id,
             organization_id: self.workspace.organization_id,
-            number: self.workspace.run_count,
+            number: if is_counted { self.workspace.run_count } else { -now().timestamp_micros() },
             configuration_id: configuration.id,
             status: progress.run,
             plan_status: progress.plan,
@@ -157,6 +158,7 @@ impl<'a> Queue<'a> {
             applied: None,
             hashes: None,
             review: Json(review),
+            stages: Json(Default::default()),
             unsaved: false,
             warnings: 0,
             cancel_requested_at: None,
@@ -164,6 +166,7 @@ impl<'a> Queue<'a> {
             updated_at: now(),
         };
         self.tx.insert(&run).await?;
+        self.bind_checks(&mut run).await?;
         self.record(&run, actor, "run.create", None).await?;
         if takes_a_turn {
             self.workspace.latest_run_id = Some(run.id);
@@ -175,7 +178,7 @@ impl<'a> Queue<'a> {
     /// A plan that will not be applied at once takes no turn and no lock.
     pub async fn admit_if_out_of_turn(&mut self, run: &mut Run) -> Result<()> {
         if run.plans_out_of_turn() && run.status == Status::Pending {
-            self.step(run, Event::Admit).await?;
+            self.admit(run).await?;
         }
         Ok(())
     }
@@ -208,6 +211,7 @@ impl<'a> Queue<'a> {
         if run.status.is_final() {
             (run.sealed_overrides, run.sealed_variables) = (None, None);
             self.wind_up(run, had_started).await?;
+            self.close_stages(run).await?;
         }
         self.tx.save(run).await?;
         match event {
@@ -219,6 +223,20 @@ impl<'a> Queue<'a> {
             _ => {}
         }
         self.record(run, actor, &format!("run.{}", run.status), note).await
+    }
+
+    /// The plan is made, and nothing stands in its way. Only one that can be applied has hashes.
+    pub async fn finish_planning(&mut self, run: &mut Run) -> Result<()> {
+        if run.hashes.is_none() {
+            return self.step(run, Event::FinishAtPlan).await;
+        }
+        self.step(run, if run.save_plan { Event::Save } else { Event::AwaitConfirmation }).await?;
+        self.expire_if_stale(run).await?;
+        // A CLI's run is confirmed in `terminal`.
+        if run.auto_apply && run.is_confirmable() && !run.origin.is_cli() {
+            self.auto_confirm(run).await?;
+        }
+        Ok(())
     }
 
     pub async fn auto_confirm(&mut self, run: &mut Run) -> Result<()> {
@@ -313,7 +331,7 @@ impl<'a> Queue<'a> {
         let first = in_line(self.workspace.id).one(self.tx.db()).await?;
         if let Some(mut run) = first.filter(|run| run.status == Status::Pending) {
             (self.workspace.active_run_id, self.workspace.locked_by_run_id) = (Some(run.id), Some(run.id));
-            self.step(&mut run, Event::Admit).await?;
+            self.admit(&mut run).await?;
         }
         Ok(())
     }
@@ -330,7 +348,7 @@ impl<'a> Queue<'a> {
                 Placement { pool, needs_sandbox: phase == Phase::Apply, worker: None }
             }
         };
-        jobs::enqueue_run(&self.tx, &self.workspace, run.id, phase, run.plan_only, placement).await
+        jobs::enqueue_run(&self.tx, &self.workspace, run, phase, placement).await
     }
 
     /// To the pool that the workspace has now.
@@ -367,11 +385,17 @@ impl<'a> Queue<'a> {
         self.tx.notify(Topic::Log(id));
         self.tx.afterwards(move || tracing::info!(run_id = %id, workspace_id = %workspace, "The run is {status}"));
         let details = json!({"workspace": workspace, "hashes": run.hashes});
-        let audited = appending(&audit::row(actor, Some(self.workspace.organization_id), action, id, details));
+        let audited = (!run.is_assessment())
+            .then(|| appending(&audit::row(actor, Some(self.workspace.organization_id), action, id, details)));
+        let step = notifications::events::Step::of(&self.workspace, run, actor, action == "run.create");
+        let notable = step.map(|step| outbox::pushing(&self.tx, outbox::Event::Notable { run: id, step }));
         let is_news = !matches!(status, Status::Fetching | Status::PlanQueued | Status::Planning | Status::ApplyQueued);
         let event = is_news.then(|| outbox::pushing(&self.tx, outbox::Event::RunChanged { run: id, status }));
         self.tx
-            .append_all(appending(&timeline::moment(id, Some(status), actor, note)), event.into_iter().chain([audited]))
+            .append_all(
+                appending(&timeline::moment(id, Some(status), actor, note)),
+                [event, notable, audited].into_iter().flatten(),
+            )
             .await
     }
 }

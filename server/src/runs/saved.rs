@@ -22,7 +22,16 @@ pub(super) async fn expire(queue: &mut Queue<'_>, has_state_moved: bool) -> Resu
     if !has_state_moved && !queue.workspace.held {
         return Ok(());
     }
-    let begun = plans(queue.workspace.id, &[Status::Planning, Status::PlannedAndSaved, Status::Confirmed]);
+    let begun = plans(
+        queue.workspace.id,
+        &[
+            Status::Planning,
+            Status::PostPlanRunning,
+            Status::PostPlanAwaitingDecision,
+            Status::PlannedAndSaved,
+            Status::Confirmed,
+        ],
+    );
     for mut run in begun.all(queue.tx.db()).await? {
         if !queue.workspace.held {
             queue.expire_if_stale(&mut run).await?;

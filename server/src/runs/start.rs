@@ -9,8 +9,8 @@ use terrace_model::wire::RunOptions;
 
 use super::queue::Queue;
 use super::{Origin, Run};
-use crate::access::Permit;
 use crate::access::actions::{ConfirmRun, StartRun};
+use crate::access::{Actor, Permit};
 use crate::configurations::Configuration;
 use crate::configurations::entity::{Column, Entity, Status};
 use crate::platform::db::Require;
@@ -42,6 +42,23 @@ pub async fn start(app: &App, permit: Permit<StartRun>, new: NewRun) -> Result<R
         return Err(Error::Forbidden);
     }
     let mut queue = Queue::open(app, permit.target()).await?;
+    let id = add(&mut queue, permit.actor(), new).await?.id;
+    let (tx, _) = queue.close().await?;
+    let run = super::Entity::find_by_id(id).require(tx.db()).await?;
+    tx.commit().await?;
+    Ok(run)
+}
+
+/// For a run that nobody is there to be refused. The inner error says why it did not start.
+pub(crate) async fn unattended(queue: &mut Queue<'_>, mut new: NewRun) -> Result<Result<Run, String>> {
+    new.auto_apply = Some(new.auto_apply == Some(true) && !queue.workspace.restored);
+    match add(queue, &Actor::System, new).await {
+        Err(refusal @ (Error::Invalid(_) | Error::Conflict(_))) => Ok(Err(refusal.to_string())),
+        other => other.map(Ok),
+    }
+}
+
+async fn add(queue: &mut Queue<'_>, actor: &Actor, new: NewRun) -> Result<Run> {
     workspaces::refuse_if_local(queue.tx.db(), &queue.workspace).await?;
     if new.options.destroy && !queue.workspace.allow_destroy {
         return Err(Error::invalid(
@@ -49,18 +66,14 @@ pub async fn start(app: &App, permit: Permit<StartRun>, new: NewRun) -> Result<R
             "This workspace does not allow destroy plans. That is in its settings.",
         ));
     }
-    let configuration = configuration(&queue, &new).await?;
-    if let Some(run) = repeated(&queue, &new, &configuration).await? {
+    let configuration = configuration(queue, &new).await?;
+    if let Some(run) = repeated(queue, &new, &configuration).await? {
         return Ok(run);
     }
     if !new.plan_only && !configuration.speculative {
         refuse_plan_only_options(&new.options)?;
     }
-    let id = queue.add(permit.actor(), &configuration, new).await?.id;
-    let (tx, _) = queue.close().await?;
-    let run = super::Entity::find_by_id(id).require(tx.db()).await?;
-    tx.commit().await?;
-    Ok(run)
+    queue.add(actor, &configuration, new).await
 }
 
 /// A CLI uploads for each run, so a second run of its upload is a request whose answer was lost.

@@ -19,7 +19,8 @@ impl Queue<'_> {
         let mut pushes =
             queue::in_line(self.workspace.id).filter(Column::Origin.eq(Origin::Push)).all(self.tx.db()).await?;
         let Some(newest) = pushes.pop().filter(|newest| newest.number > active.number) else { return Ok(()) };
-        let is_waiting = active.origin == Origin::Push && active.status == Status::Planned;
+        let is_waiting = active.origin == Origin::Push
+            && matches!(active.status, Status::Planned | Status::PostPlanAwaitingDecision);
         for run in pushes.iter_mut().filter(|run| !run.auto_apply).chain(is_waiting.then_some(active)) {
             self.end(run, Event::Discard, format!("Run #{}, of a newer commit, replaced this one.", newest.number))
                 .await?;

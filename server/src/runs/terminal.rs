@@ -19,7 +19,7 @@ const FIRST_SLEEP: Duration = Duration::from_secs(1);
 
 /// What a CLI's request shows of how far it has got.
 #[derive(PartialEq)]
-pub(super) enum Sign {
+pub(crate) enum Sign {
     Alive,
     /// It asks once right after it creates the run, and again when it has shown the plan.
     AsksForStages,
@@ -34,7 +34,7 @@ impl Run {
 }
 
 /// Says whether the run changed.
-pub(super) async fn heard(app: &App, actor: &Actor, run: &Run, sign: Sign) -> Result<bool> {
+pub(crate) async fn heard(app: &App, actor: &Actor, run: &Run, sign: Sign) -> Result<bool> {
     let has_shown_plan =
         sign == Sign::AsksForApply || sign == Sign::AsksForStages && run.created_at + FIRST_SLEEP <= now();
     if run.awaits_terminal() && has_shown_plan && actor.user_id() == run.starter_id {
@@ -71,7 +71,7 @@ pub(crate) async fn stop_waiting(app: &App) -> Result<()> {
 
 fn abandoned(app: &App) -> Condition {
     Condition::all()
-        .add(Column::Status.is_in([Status::Pending, Status::Planned]))
+        .add(Column::Status.is_in([Status::Pending, Status::PostPlanAwaitingDecision, Status::Planned]))
         .add(Column::PolledAt.lt(now() - app.settings.cli_timeout))
 }
 

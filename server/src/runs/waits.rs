@@ -21,6 +21,8 @@ pub enum Wait {
     Held { id: RunId, number: i64 },
     Lock { holder: String, reason: String },
     Confirmation,
+    Checks,
+    Override,
     Approvals { missing: u32, is_confirmed: bool },
     Limit(i32),
     FreeWorker { pool: Option<String> },
@@ -81,6 +83,15 @@ impl Obstacles {
             (status, _) if run.lacks_approvals() => {
                 Some(Wait::Approvals { missing: run.review.missing, is_confirmed: status == Status::Confirmed })
             }
+            (Status::PrePlanRunning | Status::PostPlanRunning, _) => Some(Wait::Checks),
+            (Status::PostPlanAwaitingDecision, _) => Some(Wait::Override),
+            (Status::Confirmed, _)
+                if run.stages.contains(&terrace_model::gates::Stage::PreApply)
+                    && self.lock.is_none()
+                    && self.ahead.as_ref().and_then(Wait::run).is_none_or(|id| id == run.id) =>
+            {
+                Some(Wait::Checks)
+            }
             (Status::Pending | Status::Confirmed, _) => self.lock.clone().or_else(|| self.ahead.clone()),
             (Status::Planned | Status::PlannedAndSaved, _) => Some(Wait::Confirmation),
             (Status::PlanQueued | Status::ApplyQueued, setup) => {
@@ -114,6 +125,8 @@ impl Display for Wait {
             Self::Held { number, .. } => write!(f, "someone to release the workspace, which run #{number} holds."),
             Self::Lock { holder, reason } if reason.is_empty() => write!(f, "{holder} to unlock the workspace."),
             Self::Lock { holder, reason } => write!(f, "{holder} to unlock the workspace: {reason}"),
+            Self::Checks => write!(f, "its policies and run tasks to answer."),
+            Self::Override => write!(f, "someone to override the failed policies, or to discard the plan."),
             Self::Confirmation => write!(f, "someone to confirm or discard the plan."),
             Self::Approvals { missing, is_confirmed: true } => write!(f, "{}.", approval::in_words(*missing)),
             Self::Approvals { missing, .. } => {

@@ -12,6 +12,7 @@ pub mod index;
 pub mod output;
 pub(crate) mod present;
 pub(crate) mod proposal;
+pub mod reads;
 pub(crate) mod write;
 
 pub use entity::{Model as StateVersion, Status};
@@ -115,6 +116,7 @@ pub(crate) async fn download_outputs(app: &App, permit: Permit<DownloadStateOutp
     let details = serde_json::json!({"workspace": permit.workspace().id, "reader": permit.actor().job().map(|job| job.workspace)});
     audit::record(&tx, &permit, details).await?;
     tx.commit().await?;
+    reads::note(app, &permit).await?;
     Ok(app.blobs.parse(&blob, |json| state::outputs_only(json)).await??)
 }
 

@@ -46,6 +46,7 @@ pub struct Output {
 }
 
 pub async fn current(app: &App, permit: &Permit<ListOutputs>) -> Result<Vec<Output>> {
+    super::reads::note(app, permit).await?;
     of_states(app, permit.workspace().state_id).await
 }
 

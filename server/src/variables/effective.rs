@@ -10,7 +10,6 @@ use super::entity::{Column, Entity, Model};
 use super::{Shown, open, sets, show};
 use crate::access::Permit;
 use crate::access::actions::ListVariables;
-use crate::platform::db::Tx;
 use crate::workspaces::Workspace;
 use crate::{App, Result};
 
@@ -51,11 +50,11 @@ pub async fn lacking(app: &App, permit: &Permit<ListVariables>) -> Result<Vec<St
 /// Every variable with its value, for a plan that is starting.
 pub(crate) async fn snapshot(
     app: &App,
-    tx: &Tx,
+    db: &impl ConnectionTrait,
     workspace: &Workspace,
     of_run: Vec<Variable>,
 ) -> Result<Vec<Variable>> {
-    let stored = candidates(tx.db(), workspace).await?.into_iter().map(|(source, row)| Ok((source, open(app, &row)?)));
+    let stored = candidates(db, workspace).await?.into_iter().map(|(source, row)| Ok((source, open(app, &row)?)));
     let all = stored.chain(of_run.into_iter().map(|variable| Ok((Source::Run, variable)))).collect::<Result<_>>()?;
     let winner = |ranked: Vec<(Source, Variable)>| {
         let replaces_a_secret = ranked.iter().any(|(_, variable)| variable.sensitive);
@@ -70,6 +69,14 @@ pub(crate) async fn snapshot(
 pub(crate) async fn secrets(app: &App, db: &impl ConnectionTrait, workspace: &Workspace) -> Result<Vec<String>> {
     let all = candidates(db, workspace).await?;
     Ok(all.iter().map(|(_, row)| Ok(open(app, row)?.secrets())).collect::<Result<Vec<_>>>()?.concat())
+}
+
+/// As its plan saw them. A run that has ended no longer knows, and gets those that its workspace has now.
+pub(crate) async fn of_run(app: &App, run: &crate::runs::Run, workspace: &Workspace) -> Result<Vec<Variable>> {
+    match &run.sealed_variables {
+        Some(sealed) => Ok(app.keys.open_json(sealed)?),
+        None => snapshot(app, app.db.reader(), workspace, Vec::new()).await,
+    }
 }
 
 /// Groups those of one name, each group with its winner first.

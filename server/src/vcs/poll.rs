@@ -1,4 +1,4 @@
-//! Looks at each repository once in every poll interval, and forgets those that no workspace follows.
+//! Looks at each repository once in every poll interval, and forgets those that nothing follows.
 
 use std::time::Duration;
 
@@ -31,7 +31,7 @@ pub async fn request_due(app: &App) -> Result<()> {
 
 async fn poll(app: &App, tx: &Tx, repository: Repository) -> Result<()> {
     let id = repository.id;
-    let is_followed = repositories::followers(id).one(tx.db()).await?.is_some();
+    let is_followed = repositories::is_followed(tx.db(), id).await?;
     let has_stale_hook = !is_followed && repository.hook_id.is_some();
     if !is_followed && !has_stale_hook && !has_wanted_checkout(tx, id).await? && !outlines::any_of(tx, id).await? {
         return repositories::remove(tx, vec![id]).await;

@@ -13,7 +13,7 @@ use crate::repositories::{self, Repository};
 use crate::{audit, jobs};
 
 pub async fn perform(client: &Client<'_>, repository: Repository) -> Outcome<()> {
-    if repositories::followers(repository.id).one(client.app.db.reader()).await?.is_none() {
+    if !repositories::is_followed(client.app.db.reader(), repository.id).await? {
         // Whatever the service refuses for good is left there.
         remove_hook(client, &repository)
             .await

@@ -23,7 +23,7 @@ pub(super) async fn finish(app: &App, Held { lease, job }: Held, report: Report)
         Report::Failed { .. } | Report::Unsaved { .. } => "failed",
         Report::Abandoned => "abandoned",
     };
-    conclude(app, &job, lease, report).await?;
+    Box::pin(conclude(app, &job, lease, report)).await?;
     if let Some(started_at) = job.started_at {
         app.metrics.job_finished(job.kind, outcome, started_at);
     }
@@ -143,7 +143,7 @@ impl Leased<'_> {
         }
         (run.has_changes, run.planned) = (has_changes, Some(Json(counts)));
         if run.plan_only || !has_changes && !run.options.allow_empty_apply {
-            return queue.step(run, Event::FinishAtPlan).await;
+            return queue.check_plan(run).await;
         }
         let stored =
             async |name| Ok::<_, Error>(artifact(run.id, name).find(queue.tx.db()).await?.map(|blob| blob.sha256));
@@ -156,13 +156,7 @@ impl Leased<'_> {
         }
         run.hashes = hashes.map(Json);
         queue.open_review(run).await?;
-        queue.step(run, if run.save_plan { Event::Save } else { Event::AwaitConfirmation }).await?;
-        queue.expire_if_stale(run).await?;
-        // A CLI's run is confirmed in `terminal`.
-        if run.auto_apply && run.is_confirmable() && !run.origin.is_cli() {
-            queue.auto_confirm(run).await?;
-        }
-        Ok(())
+        queue.check_plan(run).await
     }
 
     /// The run has already ended, by a force-cancel or because its worker seemed lost. Its status stays.

@@ -32,6 +32,9 @@ pub(super) async fn start(app: &App, Held { lease, job }: Held, start: Start) ->
     };
     if leased.job.started_at.is_none() {
         if leased.is_in_place(leased.queue.workspace.execution_in(&project, &organization)).await? {
+            if organization.has_had_policies && leased.phase == Phase::Plan {
+                leased.queue.bind_policies(&mut leased.run).await?;
+            }
             leased.begin(start).await?;
         } else {
             return leased.queue.commit().await.and(Err(Error::LeaseLost));
@@ -40,9 +43,11 @@ pub(super) async fn start(app: &App, Held { lease, job }: Held, start: Start) ->
     if leased.run.status.is_final() {
         return leased.queue.commit().await.and(Err(Error::LeaseLost));
     }
-    let described = leased.describe(organization.name, project.name).await?;
+    let mut described = leased.describe(organization.name, project.name).await?;
     // A start frees nothing for another run.
-    leased.queue.close_as_is().await?.0.commit().await?;
+    let (tx, workspace) = leased.queue.close_as_is().await?;
+    tx.commit().await?;
+    described.identity = crate::identity::mint(app, &workspace, &described).await?;
     Ok(wire::Job::Run(Box::new(described)))
 }
 
@@ -76,7 +81,7 @@ impl Leased<'_> {
     async fn fix_inputs(&mut self) -> Result<()> {
         let (app, tx, workspace) = (self.queue.app, &self.queue.tx, &self.queue.workspace);
         let of_run = self.run.sealed_overrides.as_ref().map(|sealed| app.keys.open_json(sealed)).transpose()?;
-        let variables = variables::effective::snapshot(app, tx, workspace, of_run.unwrap_or_default()).await?;
+        let variables = variables::effective::snapshot(app, tx.db(), workspace, of_run.unwrap_or_default()).await?;
         let worker = self.job.worker_id.context("a leased job has no worker")?;
         let worker = presence::entity::Entity::find_by_id(worker).require(tx.db()).await?;
         self.run.plan_attempts += 1;
@@ -124,6 +129,8 @@ impl Leased<'_> {
                 Phase::Apply => None,
             },
             variables,
+            identity: Vec::new(),
+            outbound: queue.app.settings.outbound.clone(),
             has_state: setup.state.is_some(),
             reviewed: run.hashes.as_deref().cloned(),
             log_offset: match phase {

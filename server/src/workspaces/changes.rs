@@ -37,6 +37,8 @@ pub struct Changes {
     pub triggers: triggers::Changes,
     pub plans_pulls: Option<bool>,
     pub supersedes: Option<bool>,
+    pub auto_applies_triggered: Option<bool>,
+    pub is_assessed: Option<bool>,
     /// `Some(None)` disconnects the repository.
     pub remote: Option<Option<RemoteChanges>>,
 }
@@ -44,7 +46,9 @@ pub struct Changes {
 impl Changes {
     pub(super) async fn locate(&self, app: &App, workspace: &Workspace) -> Result<Option<Hosted>> {
         match &self.remote {
-            Some(Some(remote)) if *remote != RemoteChanges::default() => remote.locate(app, workspace).await,
+            Some(Some(remote)) if *remote != RemoteChanges::default() => {
+                remote.locate(app, workspace.organization_id, workspace.repository_id).await
+            }
             _ => Ok(None),
         }
     }
@@ -99,6 +103,10 @@ impl Changes {
         workspace.triggers = Json(workspace.triggers.0.clone().changed(self.triggers)?);
         workspace.plans_pulls = self.plans_pulls.unwrap_or(workspace.plans_pulls);
         workspace.supersedes = self.supersedes.unwrap_or(workspace.supersedes);
+        workspace.auto_applies_triggered = self.auto_applies_triggered.unwrap_or(workspace.auto_applies_triggered);
+        if let Some(is_on) = self.is_assessed.filter(|&is_on| is_on != workspace.assessment_due_at.is_some()) {
+            workspace.assessment_due_at = is_on.then(|| crate::assessments::next_due(app, workspace.id));
+        }
         match self.remote {
             Some(Some(remote)) if remote != RemoteChanges::default() => {
                 remote.apply(app, tx, workspace, hosted).await?

@@ -59,6 +59,12 @@ pub struct Model {
     pub plans_pulls: bool,
     /// Whether a newer commit replaces a push's plan that nobody has confirmed.
     pub supersedes: bool,
+    /// Whether a run that a run trigger starts is applied by itself.
+    pub auto_applies_triggered: bool,
+    /// It has a notification that is on.
+    pub notifies: bool,
+    /// Set while it is assessed regularly.
+    pub assessment_due_at: Option<DateTimeUtc>,
     /// Those to which its configuration gives no value. `None` until a checkout has said.
     pub needed_variables: Option<crate::platform::Json<std::collections::BTreeSet<String>>>,
     pub webhook_id: WebhookId,

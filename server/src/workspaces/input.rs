@@ -46,6 +46,8 @@ pub struct WorkspaceChanges {
     /// Whether pull requests are planned.
     speculative_enabled: Option<bool>,
     supersede_runs: Option<bool>,
+    auto_apply_run_trigger: Option<bool>,
+    assessments_enabled: Option<bool>,
     global_remote_state: Option<bool>,
     project_remote_state: Option<bool>,
     source_name: Option<String>,
@@ -61,7 +63,7 @@ pub struct WorkspaceChanges {
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "kebab-case")]
-struct VcsRepoChanges {
+pub struct VcsRepoChanges {
     /// With an `oauth-token-id`, `owner/name`. Otherwise a git URL.
     identifier: Option<String>,
     oauth_token_id: Option<String>,
@@ -117,24 +119,6 @@ impl<'de> Deserialize<'de> for AutoDestroy {
 /// `execution` and `sharing` are those that hold now.
 pub fn changes(input: Input<WorkspaceChanges>, execution: Execution, sharing: Sharing) -> Result<Changes> {
     let (project, tags, given) = (input.related("project")?, tags::api::edits_in(&input)?, input.attributes);
-    let remote = |repo: VcsRepoChanges| {
-        Ok::<_, Error>(RemoteChanges {
-            connection: repo
-                .oauth_token_id
-                .filter(|id| !id.is_empty())
-                .map(|id| id_in("oauth-token-id", &id))
-                .transpose()?
-                .map(|id: ConnectionTokenId| Some(id.connection())),
-            identifier: repo.identifier,
-            tag_pattern: repo.tags_regex,
-            branch: repo.branch,
-            submodules: repo.ingress_submodules,
-            username: repo.username,
-            token: repo.token,
-            ssh_private_key: repo.ssh_private_key,
-            ssh_host_keys: repo.ssh_host_keys,
-        })
-    };
     let older = given.operations.map(|is_on| if is_on { ExecutionMode::Remote } else { ExecutionMode::Local });
     let chosen =
         execution.changed(given.execution_mode.or(older), pools::api::named_by("agent-pool-id", given.agent_pool_id)?);
@@ -165,7 +149,7 @@ pub fn changes(input: Input<WorkspaceChanges>, execution: Execution, sharing: Sh
         sharing: new_sharing(given.global_remote_state, given.project_remote_state, sharing)?,
         source_name: given.source_name,
         source_url: given.source_url,
-        remote: given.vcs_repo.map(|repo| repo.map(remote).transpose()).transpose()?,
+        remote: given.vcs_repo.map(|repo| repo.map(remote_changes).transpose()).transpose()?,
         triggers: triggers::Changes {
             always: given.file_triggers_enabled.map(|is_on| !is_on),
             prefixes: given.trigger_prefixes,
@@ -173,9 +157,30 @@ pub fn changes(input: Input<WorkspaceChanges>, execution: Execution, sharing: Sh
         },
         plans_pulls: given.speculative_enabled,
         supersedes: given.supersede_runs,
+        auto_applies_triggered: given.auto_apply_run_trigger,
+        is_assessed: given.assessments_enabled,
         project,
         tags,
         ..Default::default()
+    })
+}
+
+pub fn remote_changes(repo: VcsRepoChanges) -> Result<RemoteChanges> {
+    Ok(RemoteChanges {
+        connection: repo
+            .oauth_token_id
+            .filter(|id| !id.is_empty())
+            .map(|id| id_in("oauth-token-id", &id))
+            .transpose()?
+            .map(|id: ConnectionTokenId| Some(id.connection())),
+        identifier: repo.identifier,
+        tag_pattern: repo.tags_regex,
+        branch: repo.branch,
+        submodules: repo.ingress_submodules,
+        username: repo.username,
+        token: repo.token,
+        ssh_private_key: repo.ssh_private_key,
+        ssh_host_keys: repo.ssh_host_keys,
     })
 }
 

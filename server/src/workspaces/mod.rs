@@ -72,7 +72,7 @@ fn refuse_admin_settings(permit: &Permit<CreateWorkspace>, new: &Workspace) -> R
         ("local execution", new.execution == Some(Execution::Local)),
         ("an agent pool", new.execution.and_then(Execution::pool).is_some()),
         ("an SSH key", new.ssh_key_id.is_some()),
-        ("auto-apply", new.auto_apply && !permit.may::<ConfirmRun>()),
+        ("auto-apply", (new.auto_apply || new.auto_applies_triggered) && !permit.may::<ConfirmRun>()),
     ];
     match used.into_iter().find(|&(_, is_used)| is_used && !permit.may::<UpdateWorkspace>()) {
         Some((setting, _)) => Err(Error::Denied(format!("Only an admin may give a workspace {setting}."))),
@@ -230,6 +230,8 @@ async fn settings(tx: &Tx, workspace: &Workspace) -> Result<serde_json::Value> {
         "triggers": workspace.triggers,
         "plans_pull_requests": workspace.plans_pulls,
         "supersedes": workspace.supersedes,
+        "auto_applies_triggered": workspace.auto_applies_triggered,
+        "assessed": workspace.assessment_due_at.is_some(),
     }))
 }
 
@@ -262,6 +264,9 @@ fn blank(organization: &Organization, origin: Origin) -> Workspace {
         triggers: Json(Default::default()),
         plans_pulls: true,
         supersedes: true,
+        auto_applies_triggered: false,
+        notifies: false,
+        assessment_due_at: None,
         needed_variables: None,
         webhook_id: WebhookId::generate(),
         connected_at: None,

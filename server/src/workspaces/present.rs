@@ -67,6 +67,8 @@ shape! {
         trigger_patterns: Vec<String> = workspace.triggers.patterns,
         /// Whether a newer commit replaces a push's plan that nobody has confirmed.
         supersede_runs: bool = workspace.supersedes,
+        auto_apply_run_trigger: bool = workspace.auto_applies_triggered,
+        assessments_enabled: bool = workspace.assessment_due_at.is_some(),
         structured_run_output_enabled: bool = workspace.structured_output,
         global_remote_state: bool = workspace.sharing == Sharing::Organization,
         project_remote_state: bool = workspace.sharing == Sharing::Project,
@@ -125,6 +127,7 @@ shape! {
     WorkspacePermissions from (powers: Powers, is_protected: bool) {
         can_update: bool = powers.may::<UpdateWorkspace>(),
         can_manage_tags: bool = powers.may::<UpdateWorkspace>(),
+        can_manage_run_tasks: bool = powers.may::<AttachTask>(),
         can_destroy: bool = powers.may::<DeleteWorkspace>(),
         can_force_delete: bool = powers.may::<DeleteWorkspace>() && powers.may::<ForceDeleteWorkspace>(),
         can_queue_run: bool = powers.may::<StartRun>(),

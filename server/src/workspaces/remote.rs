@@ -2,7 +2,7 @@
 
 use sea_orm::{ColumnTrait, QueryFilter};
 use terrace_model::git::{self, Credential, RemoteUrl, Transport};
-use terrace_model::id::ConnectionId;
+use terrace_model::id::{ConnectionId, OrganizationId, RepositoryId};
 use terrace_model::secret::Secret;
 use terrace_model::{names, triggers};
 
@@ -31,9 +31,14 @@ pub struct RemoteChanges {
 
 impl RemoteChanges {
     /// The repository at its service, if it has one. This may call the service, so it comes before the transaction.
-    pub(super) async fn locate(&self, app: &App, workspace: &Workspace) -> Result<Option<Hosted>> {
+    pub(crate) async fn locate(
+        &self,
+        app: &App,
+        organization: OrganizationId,
+        was_at: Option<RepositoryId>,
+    ) -> Result<Option<Hosted>> {
         let (db, typed) = (app.db.reader(), self.identifier.as_deref().map(names::trim));
-        let old = match workspace.repository_id {
+        let old = match was_at {
             Some(id) => Some(repositories::find(db, id).await?),
             None => None,
         };
@@ -42,7 +47,7 @@ impl RemoteChanges {
         else {
             return Ok(None);
         };
-        let own = connections::within(workspace.organization_id).filter(connections::entity::Column::Id.eq(id));
+        let own = connections::within(organization).filter(connections::entity::Column::Id.eq(id));
         let connection = own.one(db).await?.ok_or_else(|| Error::unknown("oauth-token-id", id.token()))?;
         let stored = old.map(|old| if old.connection_id.is_some() { old.name } else { old.url }).unwrap_or_default();
         picker::look_up(app, connection, typed.unwrap_or(&stored)).await.map(Some)
@@ -88,7 +93,7 @@ impl RemoteChanges {
         Ok(())
     }
 
-    fn plain(self, app: &App, old: Option<Opened>) -> Result<(RemoteUrl, Credential)> {
+    pub(crate) fn plain(self, app: &App, old: Option<Opened>) -> Result<(RemoteUrl, Credential)> {
         let url = match (&self.identifier, &old) {
             (None, Some(old)) => old.url.clone(),
             (text, _) => RemoteUrl::parse(text.as_deref().unwrap_or_default())?,

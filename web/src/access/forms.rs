@@ -56,7 +56,7 @@ pub async fn set_rule(at: Entrance, Form(pairs): Form<Pairs>) -> Reply {
     let rule = approval::Changes {
         required: Some(form.required),
         on_destroy: Some(form.on_destroy),
-        teams: Some(pairs.ids("approver")),
+        teams: Some(pairs.choices("approver")),
         allow_self: Some(form.allow_self),
     };
     let saved = match &at {

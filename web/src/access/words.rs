@@ -14,6 +14,15 @@ pub fn right(right: &Right) -> (&'static str, &'static str) {
         Right::ReadProjects => ("Read all projects", "With their workspaces."),
         Right::ManageProjects => ("Manage all projects", "Admin in each, and create them."),
         Right::ManageVcsSettings => ("Manage VCS settings", "Connections and SSH keys."),
+        Right::ManagePolicies => {
+            ("Manage policies", "A policy is given whole plans, secrets included. Also read all workspaces.")
+        }
+        Right::ManagePolicyOverrides => {
+            ("Override policies", "Let a plan go on although a mandatory policy failed. Also read all runs.")
+        }
+        Right::ManageRunTasks => {
+            ("Manage run tasks", "A task is given whole plans, secrets included. Also read all workspaces.")
+        }
         Right::ManageAgentPools => (
             "Manage agent pools",
             "With their tokens, which reach the secrets of their runs. Also read all workspaces.",

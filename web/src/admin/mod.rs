@@ -1,5 +1,6 @@
 //! Site administration.
 
+mod identity;
 mod organizations;
 mod sign_in;
 mod users;
@@ -15,11 +16,12 @@ use crate::failure::Reply;
 use crate::frame::Frame;
 use crate::request::Visitor;
 
-pub const TABS: [(&str, &str); 5] = [
+pub const TABS: [(&str, &str); 6] = [
     ("users", "Users"),
     ("organizations", "Organizations"),
     ("workers", "Workers and queue"),
     ("sign-in", "Sign-in"),
+    ("identity", "Workload identity"),
     ("audit", "Audit trail"),
 ];
 
@@ -31,6 +33,7 @@ pub fn routes(config: &mut ServiceConfig) {
         organizations::set_limit,
         organizations::become_owner,
     ));
+    config.service((identity::show, identity::rotate, identity::trim));
     config.service((work::show, work::create_token, work::revoke_token));
     config.service((
         sign_in::show,

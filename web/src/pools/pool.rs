@@ -113,7 +113,7 @@ pub async fn show(member: Member, request: HttpRequest, item: Path<Item<PoolId>>
 #[post("/app/{organization}/agents/{id}")]
 pub async fn save(member: Member, request: HttpRequest, item: Path<Item<PoolId>>, Form(pairs): Form<Pairs>) -> Reply {
     let (app, permit) = (member.app(), member.child(item.id).await?);
-    let form = Fields { projects: pairs.ids("projects"), ..pairs.fields()? };
+    let form = Fields { projects: pairs.choices("projects"), ..pairs.fields()? };
     let saving = async {
         let scope = scope::Changes {
             workspaces: Some(workspaces::ids_named(app, &permit, "allowed-workspaces", &form.workspaces).await?),

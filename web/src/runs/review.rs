@@ -1,8 +1,11 @@
+use std::collections::HashSet;
+
 use actix_web::get;
 use actix_web::web::{Path, Query};
 use askama::Template;
 use terrace_model::address;
 use terrace_model::approval::{self, Rule};
+use terrace_model::gates::{Objection, Verdict};
 use terrace_model::git::Commit;
 use terrace_model::id::{RunId, TeamId};
 use terrace_model::lifecycle::{Phase, PhaseStatus, Status};
@@ -12,12 +15,14 @@ use terrace_model::missing::Missing;
 use terrace_model::plan::{Action, Change, Filter, Kind, Row};
 use terrace_model::provisioners::Provisioner;
 use terrace_server::access::actions::{
-    CancelRun, CommentOnRun, ConfirmRun, DiscardRun, ForceCancelRun, ForceExecuteRun, ReadRun,
+    CancelRun, CommentOnRun, ConfirmRun, DiscardRun, ForceCancelRun, ForceExecuteRun, OverridePolicies, ReadRun,
 };
+use terrace_server::gates::{self, Gates};
 use terrace_server::logs::Log;
 use terrace_server::runs::approvals::{self, Tally};
 use terrace_server::runs::timeline::{self, Moment};
 use terrace_server::runs::{self, Listed, Run, Wait, review};
+use terrace_server::states::reads::Readers;
 use terrace_server::teams::{self, Team};
 use terrace_server::vcs::pulls::merges::{self, Review};
 use terrace_server::{recovery, states};
@@ -35,6 +40,7 @@ struct Offers {
     review: bool,
     approve: bool,
     confirm: bool,
+    overrule: bool,
     discard: bool,
     cancel: bool,
     force_cancel: bool,
@@ -59,6 +65,10 @@ struct RunPage<'a> {
     timeline: Vec<Moment>,
     offers: Offers,
     tally: Option<Tally>,
+    gates: Gates,
+    objections: Vec<Objection>,
+    /// Of the outputs, if the plan changes any.
+    readers: Option<Readers>,
     /// Those that the reader may see.
     teams: Vec<Team>,
     problem: Problem,
@@ -83,6 +93,14 @@ impl RunPage<'_> {
             .iter()
             .filter(|moment| row.kind != Kind::Drift && moment.address.as_ref().is_some_and(is_about))
             .collect()
+    }
+
+    fn objections_to(&self, row: &Row) -> Vec<&Objection> {
+        if self.objections.is_empty() || row.kind >= Kind::Output {
+            return Vec::new();
+        }
+        let members = HashSet::<_>::from_iter(row.members.iter().map(|member| &member.address));
+        self.objections.iter().filter(|one| one.addresses.iter().any(|address| members.contains(address))).collect()
     }
 
     /// Those declared for this kind of change. A caution says if one will be skipped.
@@ -115,7 +133,7 @@ impl RunPage<'_> {
 pub async fn render(here: &Here, id: RunId, filter: &Filter, paging: &Paging, problem: Problem, draft: &str) -> Reply {
     let (app, permit) = (here.app(), here.child::<ReadRun>(id).await?);
     let Listed { mut run, configuration, wait } = runs::read(app, &permit).await?;
-    let (frame, header) = here.frame("runs", &format!("Run #{}", run.number)).await?;
+    let (frame, header) = here.frame("runs", &view::run_name(&run)).await?;
     let summary = if run.planned.is_some() { review::summary(app, &permit).await? } else { None };
     let missing = match permit.also() {
         Ok(permit) if run.unsaved => Some(recovery::missing(app, &permit).await?),
@@ -132,6 +150,7 @@ pub async fn render(here: &Here, id: RunId, filter: &Filter, paging: &Paging, pr
         review: review.is_some(),
         approve: review.is_some_and(|tally| !tally.has_approved),
         confirm: run.is_confirmable() && permit.may::<ConfirmRun>(),
+        overrule: run.status == Status::PostPlanAwaitingDecision && permit.may::<OverridePolicies>(),
         discard: run.is_discardable() && permit.may::<DiscardRun>(),
         cancel: run.is_cancelable() && !run.is_discardable() && permit.may::<CancelRun>(),
         force_cancel: run.is_force_cancelable(app) && permit.may::<ForceCancelRun>(),
@@ -169,6 +188,11 @@ pub async fn render(here: &Here, id: RunId, filter: &Filter, paging: &Paging, pr
     let (mending, only) = if run.status.is_final() { (Some(&mending), filter.resource.as_str()) } else { (None, "") };
     let progress = (!applying.operations.is_empty() || run.status == Status::Applying)
         .then(|| Progress::new(&applying, summary.as_ref().unwrap_or(&nothing), planned, mending, only));
+    let gates = gates::read(app, &permit, &run).await?;
+    let readers = match summary.as_ref().is_some_and(|summary| !summary.outputs.is_empty()) {
+        true => Some(states::reads::readers(app, &permit.on_workspace()?).await?),
+        false => None,
+    };
     let timeline = timeline::read(app, &permit).await?;
     Ok(html(
         problem.status(),
@@ -187,6 +211,9 @@ pub async fn render(here: &Here, id: RunId, filter: &Filter, paging: &Paging, pr
             timeline,
             offers,
             tally,
+            objections: gates.objections(),
+            gates,
+            readers,
             teams,
             problem,
             draft,

@@ -129,7 +129,7 @@ pub async fn show(member: Member, item: Path<Item<VariableSetId>>) -> Reply {
 #[post("/app/{organization}/variable-sets/{id}")]
 pub async fn save(member: Member, item: Path<Item<VariableSetId>>, Form(pairs): Form<Pairs>) -> Reply {
     let (app, permit) = (member.app(), member.child(item.id).await?);
-    let form = Fields { projects: pairs.ids("project"), ..pairs.fields()? };
+    let form = Fields { projects: pairs.choices("project"), ..pairs.fields()? };
     let saving = async {
         let named = workspaces::ids_named(app, &member.permit, "workspaces", &form.workspaces).await?;
         let changes = Changes {

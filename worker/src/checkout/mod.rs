@@ -6,6 +6,7 @@ mod http;
 mod judge;
 mod outline;
 mod pack;
+mod policies;
 mod reach;
 mod tips;
 
@@ -41,7 +42,7 @@ pub async fn perform(worker: &Arc<Worker>, lease: &Lease, job: CheckoutJob) -> R
 
 fn look(job: &CheckoutJob, cache: &Path) -> anyhow::Result<(CheckedOut, Vec<(usize, File)>)> {
     let (mut answer, mut archives) = (CheckedOut::default(), Vec::new());
-    if job.wants.is_empty() && job.outlines.is_empty() {
+    if job.wants.is_empty() && job.outlines.is_empty() && job.policies.is_empty() {
         return Ok((answer, archives));
     }
     std::fs::create_dir_all(cache).context("Cannot write to the worker's disk")?;
@@ -59,5 +60,7 @@ fn look(job: &CheckoutJob, cache: &Path) -> anyhow::Result<(CheckedOut, Vec<(usi
         answer.tips.push(Tip { source: want.source.clone(), pull: want.pull.clone(), tags, found });
     }
     answer.outlines = job.outlines.iter().map(|(&id, branch)| (id, outline::of(&mirror, &listing, branch))).collect();
+    answer.policies =
+        job.policies.iter().filter_map(|(&id, folder)| Some((id, policies::of(&mirror, &listing, folder)?))).collect();
     Ok((answer, archives))
 }

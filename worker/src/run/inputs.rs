@@ -114,7 +114,9 @@ pub fn environment(context: &Context, mounts: &Mounts, temporary: &Path) -> BTre
     ];
     let of_edit = job.options.edit.as_ref().map(|_| ("TF_WORKSPACE", job.workspace.clone()));
     let all = defaults.chain(own).chain(fixed).chain(of_edit).map(|(key, value)| (key.to_owned(), value));
-    run_facts(job).chain(all).collect()
+    let identity = &context.identity.setup;
+    let identity = identity.environment().chain(identity.input_variables().filter(|_| job.phase == Phase::Plan));
+    run_facts(job).chain(all).chain(identity).collect()
 }
 
 /// HCP Terraform gives these to every run, and configurations declare them as input variables.

@@ -6,6 +6,7 @@ mod cli_config;
 mod command;
 mod describe;
 mod edit;
+mod identity;
 mod inputs;
 mod lint;
 mod log;
@@ -13,6 +14,7 @@ mod module_key;
 mod plan;
 mod sources;
 mod supervision;
+mod vault;
 
 use std::fs::{self, File};
 use std::io::Write;
@@ -44,6 +46,7 @@ struct Context<'a> {
     job: RunJob,
     token: Secret,
     journal: Journal,
+    identity: identity::Identity,
     deadline: Instant,
 }
 
@@ -87,7 +90,8 @@ pub async fn perform(
         secrets: job.variables.iter().flat_map(Variable::secrets).chain(credentials).collect(),
     };
     let deadline = Instant::now() + job.limits.time_for(job.phase);
-    let mut context = Context { worker, lease, heartbeat, dir, job, token, journal, deadline };
+    let mut context =
+        Context { worker, lease, heartbeat, dir, job, token, journal, identity: Default::default(), deadline };
     let prepared = context.prepare().await;
     let pump = Pump::start(lease.clone(), dir, &context.journal);
     let result = match (prepared, context.job.phase) {
@@ -98,6 +102,7 @@ pub async fn perform(
         (Ok(engine), Phase::Apply) => apply::perform(&context, &engine).await,
         (Err(error), _) => Err(error),
     };
+    context.identity.end().await;
     conclude(worker, lease, dir, &context.journal, pump, result).await
 }
 
@@ -169,7 +174,12 @@ impl Context<'_> {
             gathered = gathering => gathered?,
             reason = self.stop_requested() => return Err(reason),
         };
-        self.journal.secrets.extend(secrets);
+        // Last, so that a short-lived token is not spent on waiting for downloads.
+        let mut identity = identity::Identity::default();
+        let signed_in = identity.obtain(self).await;
+        self.journal.secrets.extend(secrets.into_iter().chain(identity.secrets.clone()));
+        self.identity = identity;
+        signed_in?;
         self.dir.write_journal(&self.journal).context("Cannot write to the worker's disk")?;
 
         let (archive, tree, limits) =

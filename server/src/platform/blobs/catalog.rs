@@ -113,6 +113,12 @@ pub async fn release(tx: &Tx, keeper: impl Display) -> Result<()> {
     Ok(())
 }
 
+/// The same, for the blobs of one record.
+pub async fn release_owned(tx: &Tx, owner: impl Display) -> Result<()> {
+    releasing().filter(Column::Owner.eq(owner.to_string())).exec(tx.db()).await?;
+    Ok(())
+}
+
 /// Deletes released objects and then their rows, so that a crash between the two leaks nothing.
 pub async fn delete_released(app: &App) -> Result<()> {
     loop {

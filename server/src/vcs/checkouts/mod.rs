@@ -42,6 +42,7 @@ pub async fn conclude(app: &App, job: &Job, lease: LeaseId, outcome: Result<&Che
     for (index, tip) in tips.unwrap_or_default().iter().enumerate() {
         pulls::plans::settle(&ended, index, tip).await?;
     }
+    crate::policies::follow::accept(app, id, outcome.map(|answer| &answer.policies)).await?;
     let tx = app.db.begin().await?;
     let repository = repositories::lock(&tx, id).await?;
     jobs::lock_leased(&tx, lease).await?.remove(&tx).await?;

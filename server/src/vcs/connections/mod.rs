@@ -94,6 +94,9 @@ async fn check_pool(tx: &Tx, connection: &Connection) -> Result<()> {
 
 async fn refuse_if_used(db: &impl ConnectionTrait, id: ConnectionId) -> Result<()> {
     use workspaces::entity::{Column, Entity};
+    if let Some(set) = crate::policies::follow::sets_through(id).one(db).await? {
+        return Err(Error::conflict(format!("The policy set {} uses this connection. Disconnect it first.", set.name)));
+    }
     let users = Entity::find().filter(Column::RepositoryId.in_subquery(repositories::ids_through(id)));
     match sea_orm::PaginatorTrait::count(users, db).await? {
         0 => Ok(()),

@@ -19,6 +19,7 @@ pub struct Standing {
     /// What the plan destroys or replaces.
     pub losses: Vec<(Action, String)>,
     pub lint: Lint,
+    pub objections: Vec<terrace_model::gates::Objection>,
     pub merged: Option<Run>,
     pub comparison: Option<Comparison>,
 }
@@ -49,7 +50,20 @@ pub(super) async fn of(
             Some(merged) => merges::compare(app, plan.run_id, merged).await?,
             None => None,
         };
-        all.push(Standing { workspace, is_allowed: plan.is_allowed, run, losses, lint, merged, comparison });
+        let objections = match &run {
+            Some(run) => crate::gates::of_run(app, run).await?.objections(),
+            None => Vec::new(),
+        };
+        all.push(Standing {
+            workspace,
+            is_allowed: plan.is_allowed,
+            run,
+            losses,
+            lint,
+            objections,
+            merged,
+            comparison,
+        });
     }
     all.sort_by(|a, b| a.workspace.name.cmp(&b.workspace.name));
     Ok(all)

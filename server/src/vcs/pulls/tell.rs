@@ -49,9 +49,11 @@ async fn compose(client: &Client<'_>, pull: &Pull, sha: String) -> Result<Report
         url: format!("{base}/app/runs/{}", run.id),
         status: run.status,
         has_changes: run.has_changes,
+        was_stopped: run.was_stopped_after_plan(),
         counts: run.applied.or(run.planned).map(|counts| counts.0).unwrap_or_default(),
     };
-    let row = |Standing { workspace, run, losses, lint, merged, comparison, .. }| Row {
+    let row = |Standing { workspace, run, losses, lint, objections, merged, comparison, .. }| Row {
+        objections,
         workspace: workspace.name,
         plan: run.map(outcome),
         losses,

@@ -1,7 +1,5 @@
 //! A plan's graph as a picture. What is open and what is chosen are in the address, so it needs no script.
 
-mod layout;
-
 use std::collections::BTreeSet;
 
 use actix_web::get;
@@ -13,9 +11,9 @@ use terrace_model::id::RunId;
 use terrace_model::plan::graph::{Graph, Node};
 use terrace_server::runs::{self, Run, review};
 
-use self::layout::Layout;
 use crate::failure::{Reply, page};
 use crate::frame::{Frame, Header};
+use crate::picture::{self, Layout};
 use crate::request::{Here, Item};
 use crate::view;
 
@@ -83,11 +81,7 @@ impl GraphPage<'_> {
             (Some(action), 1) => view::action(&action).1.to_owned(),
             (Some(action), count) => format!("{} ×{count}", view::action(&action).1),
         };
-        let cut = |text: &str, most: usize| match text.char_indices().nth(most) {
-            Some((end, _)) => format!("{}…", &text[..end]),
-            None => text.to_owned(),
-        };
-        (cut(name, 27), cut(&if module.is_empty() { doing } else { format!("{doing} · {module}") }, 33))
+        picture::labels(name, &if module.is_empty() { doing } else { format!("{doing} · {module}") })
     }
 }
 

@@ -60,6 +60,15 @@ impl Layout {
     }
 }
 
+/// A node's name and the line below it, cut to fit.
+pub fn labels(name: &str, below: &str) -> (String, String) {
+    let cut = |text: &str, most: usize| match text.char_indices().nth(most) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text.to_owned(),
+    };
+    (cut(name, 27), cut(below, 33))
+}
+
 #[cfg(test)]
 mod tests {
     use terrace_model::plan::graph::Node;
