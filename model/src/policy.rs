@@ -106,7 +106,7 @@ pub fn is_wanted(path: &str) -> bool {
 
 /// A file as an editor may have saved it.
 pub fn tidy(text: &str) -> String {
-    text.trim_start_matches('\u{feff}').replace("\r\n", "\n")
+    text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n")
 }
 
 pub fn query(text: &str) -> Result<String, Invalid> {

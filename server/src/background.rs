@@ -94,6 +94,13 @@ pub(crate) fn report(name: &str, outcome: Result<()>) {
     }
 }
 
+/// For one row of several, whose failure must not stop the rest. It may have been deleted meanwhile.
+pub(crate) fn report_one(name: &str, row: impl std::fmt::Display, outcome: Result<()>) {
+    if !matches!(outcome, Err(crate::Error::NotFound)) {
+        report(&format!("{name} {row}"), outcome);
+    }
+}
+
 async fn relay_bus(app: &App) {
     if let Some(redis) = &app.redis {
         redis.relay(&app.db.bus).await;

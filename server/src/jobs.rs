@@ -15,6 +15,7 @@ use crate::{Error, Result, repositories};
 
 /// How often a lost plan or checkout is tried again. An apply that has started never is.
 pub const RETRIES: i32 = 2;
+pub const ASSESSMENT_PRIORITY: i32 = 3;
 
 terrace_model::text_enum! {
     /// An apply's engine locks before it changes anything, and unlocks only after its last save went through.
@@ -136,7 +137,7 @@ pub async fn enqueue_run(
 ) -> Result<()> {
     let (kind, priority) = match phase {
         Phase::Apply => (JobKind::Apply, 0),
-        Phase::Plan if run.is_assessment() => (JobKind::Plan, 3),
+        Phase::Plan if run.is_assessment() => (JobKind::Plan, ASSESSMENT_PRIORITY),
         Phase::Plan => (JobKind::Plan, if run.plan_only { 2 } else { 1 }),
     };
     let job = Job {

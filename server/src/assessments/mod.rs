@@ -6,6 +6,7 @@ pub(crate) mod findings;
 
 use chrono::{DateTime, Utc};
 pub use entity::Model as Health;
+use sea_orm::sea_query::Expr;
 use sea_orm::{
     ColumnTrait, ConnectionTrait, EntityTrait, PaginatorTrait, QueryFilter, QueryOrder, QuerySelect, Select,
 };
@@ -24,7 +25,7 @@ use crate::runs::entity::{Column as RunColumn, Entity as Runs};
 use crate::runs::queue::Queue;
 use crate::runs::{self, NewRun, Origin, Run};
 use crate::workspaces::{self, Workspace};
-use crate::{App, Error, Result, audit, configurations};
+use crate::{App, Error, Result, audit, background, configurations};
 
 text_enum! {
     pub enum Repair {
@@ -96,18 +97,20 @@ pub(crate) async fn start_due(app: &App) -> Result<()> {
     use workspaces::entity::{Column, Entity};
     let due = Entity::find().filter(Column::AssessmentDueAt.lte(now())).order_by_asc(Column::AssessmentDueAt);
     for id in due.select_only().column(Column::Id).into_tuple::<WorkspaceId>().all(app.db.reader()).await? {
-        let mut queue = match Queue::open(app, id).await {
-            Err(Error::NotFound) => continue,
-            other => other?,
-        };
-        // Another server may have been quicker. One that cannot be assessed now waits for its next turn.
-        if queue.workspace.assessment_due_at.is_some_and(|at| at <= now()) {
-            queue.workspace.assessment_due_at = Some(next_due(app, id));
-            start(&mut queue).await.map(drop)?;
-            queue.close_as_is().await?.0.commit().await?;
-        }
+        background::report_one("assessing", id, start_if_due(app, id).await);
     }
     Ok(())
+}
+
+/// Another server may have been quicker. One that cannot be assessed now waits for its next turn.
+async fn start_if_due(app: &App, workspace: WorkspaceId) -> Result<()> {
+    let mut queue = Queue::open(app, workspace).await?;
+    if queue.workspace.assessment_due_at.is_none_or(|at| at > now()) {
+        return Ok(());
+    }
+    queue.workspace.assessment_due_at = Some(next_due(app, workspace));
+    start(&mut queue).await.map(drop)?;
+    queue.close_as_is().await?.0.commit().await
 }
 
 /// A run that applied, or that found nothing to do, may have mended what was wrong.
@@ -165,8 +168,12 @@ async fn applied_configuration(
     use configurations::entity::{Column, Entity, Status as Files};
     let own = Runs::find().filter(RunColumn::WorkspaceId.eq(workspace.id)).filter(RunColumn::PlanOnly.eq(false));
     let ended = own.filter(RunColumn::Status.is_in([Status::Applied, Status::PlannedAndFinished]));
-    let newest = ended.order_by_desc(RunColumn::Number).limit(20).all(db).await?;
-    let applied = newest.iter().find(|run| run.options.edit.is_none()).map(|run| run.configuration_id);
+    // Scheduled refreshes could be all of the latest runs.
+    let ended = ended.filter(Expr::cust("CAST(options ->> 'refresh_only' AS TEXT) NOT IN ('true', '1')"));
+    let newest = ended.order_by_desc(RunColumn::Number).limit(50).all(db).await?;
+    // A saved plan with no changes ends unconfirmed, and may be the upload of someone who may only plan.
+    let counts = |run: &&Run| run.options.is_whole() && (run.status == Status::Applied || !run.save_plan);
+    let applied = newest.iter().find(counts).map(|run| run.configuration_id);
     for id in applied.into_iter().chain(workspace.configuration_id) {
         if Entity::find_by_id(id).filter(Column::Status.eq(Files::Uploaded)).one(db).await?.is_some() {
             return Ok(Ok(id));

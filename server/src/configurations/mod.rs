@@ -113,7 +113,7 @@ pub async fn retire(app: &App, permit: Permit<ArchiveConfiguration>) -> Result<(
     let obstacle = if queue.workspace.configuration_id == Some(configuration.id) {
         Some("current".to_owned())
     } else if let Some(run) = users.one(queue.tx.db()).await? {
-        Some(format!("in use by run #{}", run.number))
+        Some(if run.is_assessment() { "being assessed".to_owned() } else { format!("in use by run #{}", run.number) })
     } else {
         (configuration.status != Status::Uploaded).then(|| configuration.status.to_string())
     };

@@ -191,7 +191,8 @@ impl Queue<'_> {
             (Stage::PostPlan, Verdict::Passed) => self.finish_planning(run).await,
             (Stage::PostPlan, Verdict::AwaitingOverride) => self.step(run, Event::AwaitOverride).await,
             // The commit releases a confirmed run.
-            (Stage::PreApply, Verdict::Passed) | (Stage::PostApply, _) => Ok(()),
+            (Stage::PreApply, Verdict::Passed) => Ok(()),
+            (Stage::PostApply, _) => self.tx.save(&Run { sealed_variables: None, ..run.clone() }).await,
             _ => {
                 let blocking = checks.iter().filter(|check| check.weight() != Weight::Nothing);
                 let names = Vec::from_iter(blocking.map(|check| check.name.as_str())).join(", ");

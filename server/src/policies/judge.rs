@@ -18,6 +18,7 @@ use crate::{App, Result, runs};
 
 /// If its server is lost, another takes the run after this long.
 const LEASE: Duration = Duration::from_secs(30);
+const MOST_ATTEMPTS: i32 = 5;
 
 struct Judgement {
     status: Verdict,
@@ -30,7 +31,7 @@ struct Judgement {
 pub async fn take(app: &App) -> Result<Option<RunId>> {
     let due = || Entity::find().filter(Column::PolicySetId.is_not_null()).filter(Column::DueAt.lte(now()));
     while let Some(check) = due().order_by_asc(Column::DueAt).one(app.db.reader()).await? {
-        if extend(app, check.run_id, Column::DueAt.lte(now())).await? {
+        if extend(app, check.run_id, Column::DueAt.lte(now()), 1).await? {
             return Ok(Some(check.run_id));
         }
     }
@@ -38,11 +39,12 @@ pub async fn take(app: &App) -> Result<Option<RunId>> {
 }
 
 /// Under the workspace's lock, as every change of several checks is.
-async fn extend(app: &App, run: RunId, which: Expr) -> Result<bool> {
+async fn extend(app: &App, run: RunId, which: Expr, new_attempts: i32) -> Result<bool> {
     let Some(run) = runs::by_ids(app, [run]).await?.pop() else { return Ok(false) };
     let tx = app.db.begin().await?;
     crate::workspaces::lock(&tx, run.workspace_id).await?;
     let own = Entity::update_many().filter(Column::RunId.eq(run.id)).filter(Column::PolicySetId.is_not_null());
+    let own = own.col_expr(Column::Attempts, sea_orm::ExprTrait::add(Expr::col(Column::Attempts), new_attempts));
     let extended = own.filter(which).col_expr(Column::DueAt, Expr::value(now() + LEASE)).exec(tx.db()).await?;
     tx.commit().await.map(|()| extended.rows_affected > 0)
 }
@@ -50,7 +52,7 @@ async fn extend(app: &App, run: RunId, which: Expr) -> Result<bool> {
 pub async fn judge(app: &App, run: RunId) -> Result<()> {
     let renewing = async {
         while app.closing.run_until_cancelled(tokio::time::sleep(LEASE / 3)).await.is_some() {
-            extend(app, run, Column::DueAt.is_not_null()).await?;
+            extend(app, run, Column::DueAt.is_not_null(), 0).await?;
         }
         Ok(())
     };
@@ -70,6 +72,11 @@ pub async fn judge(app: &App, run: RunId) -> Result<()> {
 async fn judge_sets(app: &App, run: RunId) -> Result<HashMap<CheckId, Judgement>> {
     let own = Entity::find().filter(Column::RunId.eq(run)).filter(Column::PolicySetId.is_not_null());
     let checks = own.filter(Column::Status.eq(Verdict::Running)).all(app.db.reader()).await?;
+    if checks.iter().any(|check| check.attempts > MOST_ATTEMPTS) {
+        let message = format!("The server failed {MOST_ATTEMPTS} times to evaluate the policies. Its log says why.");
+        let give_up = |check: &Check| (check.id, Judgement::without_findings(Verdict::Errored, false, &message));
+        return Ok(checks.iter().map(give_up).collect());
+    }
     let subject = match runs::by_ids(app, [run]).await?.pop() {
         Some(run) => input::subject(app, &run).await?,
         None => None,

@@ -4,7 +4,7 @@ use std::io::Read;
 
 pub use entity::Model as Version;
 use sea_orm::sea_query::Expr;
-use sea_orm::{ColumnTrait, ConnectionTrait, EntityTrait, QueryFilter};
+use sea_orm::{ColumnTrait, ConnectionTrait, EntityTrait, QueryFilter, QueryOrder, QuerySelect, QueryTrait};
 use serde_json::json;
 use sha2::{Digest, Sha256};
 use terrace_model::id::{PolicySetId, PolicyVersionId};
@@ -101,8 +101,17 @@ pub async fn in_force(app: &App, permit: &Permit<ReadPolicySet>) -> Result<Optio
     current(app.db.reader(), &sets::read(app, permit).await?).await
 }
 
+/// In one statement, because a version loses its files the moment that another takes its place.
 pub(super) async fn current(db: &impl ConnectionTrait, set: &PolicySet) -> Result<Option<Version>> {
-    Ok(Entity::find().filter(Column::Id.is_in(set.current_version_id)).one(db).await?)
+    let id = sets::entity::Entity::find_by_id(set.id).select_only().column(sets::entity::Column::CurrentVersionId);
+    Ok(Entity::find().filter(Column::Id.in_subquery(id.into_query())).one(db).await?)
+}
+
+/// Why some files that were meant for the set are not its own, if any were refused.
+pub(super) async fn refusal(db: &impl ConnectionTrait, set: &PolicySet) -> Result<Option<String>> {
+    let refused = Entity::find().filter(Column::SetId.eq(set.id)).filter(Column::Status.eq(Status::Errored));
+    let uploaded = refused.filter(Column::CommitSha.is_null()).order_by_desc(Column::CreatedAt);
+    Ok(uploaded.one(db).await?.and_then(|version| version.error))
 }
 
 pub(super) async fn add(tx: &Tx, set: &mut PolicySet, version: &Version) -> Result<()> {

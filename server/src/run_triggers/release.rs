@@ -46,7 +46,11 @@ pub async fn after(app: &App, run: &Run) -> Result<()> {
 pub async fn sweep(app: &App) -> Result<()> {
     let waiting = Entity::find().filter(Column::IsDue.eq(true)).select_only().column(Column::OrganizationId).distinct();
     for organization in waiting.into_tuple().all(app.db.reader()).await? {
-        release_all(app, organization).await?;
+        crate::background::report_one(
+            "releasing the run triggers of",
+            organization,
+            release_all(app, organization).await,
+        );
     }
     Ok(())
 }

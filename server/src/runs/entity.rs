@@ -96,7 +96,7 @@ pub struct Model {
     pub polled_at: Option<DateTimeUtc>,
     /// Variables given for this run alone.
     pub sealed_overrides: Option<Vec<u8>>,
-    /// Every variable as the plan saw it, kept until the run ends.
+    /// Every variable as the plan saw it, kept until the run and its tasks have ended.
     pub sealed_variables: Option<Vec<u8>>,
     pub setup: Option<platform::Json<Setup>>,
     pub plan_attempts: i32,

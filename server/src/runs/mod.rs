@@ -100,6 +100,7 @@ pub(crate) async fn list_all(
 /// The runs that have a worker or wait for one, in the order in which they got one or will.
 pub(crate) async fn with_jobs(app: &App, permit: &Permit<Browse>) -> Result<Vec<(RunId, bool)>> {
     let own = jobs::Entity::find().filter(jobs::Column::OrganizationId.eq(permit.target()));
+    let own = own.filter(jobs::Column::Priority.ne(jobs::ASSESSMENT_PRIORITY));
     let own = own.filter(permit.clearance().in_workspace_seen(jobs::Column::WorkspaceId));
     let all = own.order_by_asc(jobs::Column::Priority).order_by_asc(jobs::Column::Id).all(app.db.reader()).await?;
     let mut live: Vec<_> =

@@ -4,6 +4,7 @@
 use sea_orm::{ColumnTrait, EntityTrait, QueryFilter, QueryOrder, Select};
 use serde_json::json;
 use terrace_model::approval::Review;
+use terrace_model::gates::Stage;
 use terrace_model::git::Commit;
 use terrace_model::id::{RunId, WorkspaceId};
 use terrace_model::lifecycle::{self, Event, Phase, PhaseStatus, Progress, Status};
@@ -209,7 +210,10 @@ impl<'a> Queue<'a> {
             run.review.sponsor = actor.sponsor().or(run.review.sponsor);
         }
         if run.status.is_final() {
-            (run.sealed_overrides, run.sealed_variables) = (None, None);
+            // What a task says after the apply is masked with them.
+            let is_still_checked = run.status == Status::Applied && run.stages.contains(&Stage::PostApply);
+            (run.sealed_overrides, run.sealed_variables) =
+                (None, run.sealed_variables.take().filter(|_| is_still_checked));
             self.wind_up(run, had_started).await?;
             self.close_stages(run).await?;
         }
@@ -320,6 +324,10 @@ impl<'a> Queue<'a> {
         // It goes ahead of those in line, any of which would make it stale.
         for mut run in saved::plans(self.workspace.id, &[Status::Confirmed]).all(self.tx.db()).await? {
             if !self.may_release(&mut run).await? {
+                // If it waits only for its run tasks, it keeps its place.
+                if run.status == Status::Confirmed && !run.lacks_approvals() {
+                    return Ok(());
+                }
                 continue;
             }
             let workspace = &mut self.workspace;

@@ -19,7 +19,7 @@ use crate::access::actions::{CreateSchedule, DeleteSchedule, ListRuns, ReadSched
 use crate::platform::db::{Require, now};
 use crate::runs::queue::Queue;
 use crate::runs::{self, NewRun, Origin};
-use crate::{App, Error, Result, audit, workspaces};
+use crate::{App, Error, Result, audit, background, workspaces};
 
 /// In one workspace.
 const MOST: u64 = 20;
@@ -115,22 +115,25 @@ pub async fn list(app: &App, permit: &Permit<ListRuns>) -> Result<Vec<Schedule>>
 }
 
 pub(crate) async fn start_due(app: &App) -> Result<()> {
-    let due = || Entity::find().filter(Column::DueAt.lte(now())).order_by_asc(Column::DueAt);
-    for found in due().all(app.db.reader()).await? {
-        let mut queue = match Queue::open(app, found.workspace_id).await {
-            Err(Error::NotFound) => continue,
-            other => other?,
-        };
-        // Another server may have been quicker.
-        let Some(schedule) = queue.tx.lock_all(due().filter(Column::Id.eq(found.id))).await?.pop() else { continue };
-        let started = start(&mut queue, &schedule).await?;
-        let due_at =
-            Timetable::parse(&schedule.cron, &schedule.time_zone).and_then(|times| times.next_after(now())).ok();
-        let run_id = started.as_ref().map(|run| run.id).ok().or(schedule.run_id);
-        queue.tx.save(&Schedule { due_at, run_id, problem: started.err(), ..schedule }).await?;
-        queue.commit().await?;
+    for schedule in due().order_by_asc(Column::DueAt).all(app.db.reader()).await? {
+        background::report_one("starting a run for", schedule.id, take_turn(app, &schedule).await);
     }
     Ok(())
+}
+
+fn due() -> Select<Entity> {
+    Entity::find().filter(Column::DueAt.lte(now()))
+}
+
+async fn take_turn(app: &App, found: &Schedule) -> Result<()> {
+    let mut queue = Queue::open(app, found.workspace_id).await?;
+    // Another server may have been quicker.
+    let schedule = queue.tx.lock(due().filter(Column::Id.eq(found.id))).await?;
+    let started = start(&mut queue, &schedule).await?;
+    let due_at = Timetable::parse(&schedule.cron, &schedule.time_zone).and_then(|times| times.next_after(now())).ok();
+    let run_id = started.as_ref().map(|run| run.id).ok().or(schedule.run_id);
+    queue.tx.save(&Schedule { due_at, run_id, problem: started.err(), ..schedule }).await?;
+    queue.commit().await.map(drop)
 }
 
 async fn start(queue: &mut Queue<'_>, schedule: &Schedule) -> Result<Result<runs::Run, String>> {

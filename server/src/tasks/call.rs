@@ -129,7 +129,8 @@ pub async fn expire(app: &App) -> Result<()> {
                 check.message = "The task gave no result in time (--max-task-time).".to_owned();
             }
         };
-        gates::answer(app, check.run_id, &[check.id], give_up).await?;
+        let ending = gates::answer(app, check.run_id, &[check.id], give_up).await;
+        crate::background::report_one("ending", check.id, ending.map(drop));
     }
     Ok(())
 }

@@ -76,6 +76,12 @@ fn a_failed_check_and_a_failed_assessment_are_each_news_once() {
         let workspace = site.workspace("service");
         workspace.upload(&workload("checks")).apply().reaches("applied");
         workspace.notify("generic", &receiver.url, HEALTH).ok();
+        // Nobody confirms these, and nothing that they have is assessed.
+        let unchecked = config(r#"resource "terraform_data" "service" { input = 1 }"#);
+        let (_, upload) =
+            workspace.upload_archive(unchecked.archive(), json!({"auto-queue-runs": false, "provisional": true}));
+        Run::new(&workspace, &workspace.try_run(json!({}), Some(&upload)).ok()["data"]).is_empty();
+        workspace.upload(&unchecked).run_with(json!({"refresh-only": true})).is_empty();
         let first = workspace.assess();
         assert_eq!((&first["drifted"], &first["checks-failed"]), (&json!(false), &json!(1)));
         assert_has(&site.pages().read(&workspace.page("/health")), "One replica is a single point of failure.");
@@ -107,6 +113,7 @@ fn a_person_s_run_goes_ahead_of_every_waiting_assessment() {
             workspace.act("assess").ok();
         }
         let run = workspaces[2].run_with(json!({"plan-only": true})).reaches("plan_queued");
+        assert_eq!(site.api.all("organizations/acme/runs/queue").len(), 1);
         puppet::Puppet::new(&site.url, &site.worker_token()).claim().start();
         assert_eq!(run.status(), "planning");
         // A waiting assessment keeps nothing from being renamed or deleted.

@@ -118,7 +118,7 @@ fn a_receiver_that_hangs_fails_or_floods_delays_no_other_and_a_failure_is_retrie
         let retried = eventually("the second try", || {
             replies(&fails).into_iter().find(|reply| reply["attempts"] == 2 && reply["code"] == "200")
         });
-        assert_eq!(retried["title"], "Run #1 was created");
+        assert_has(&text(&retried["title"]), "was created");
     });
 }
 

@@ -238,3 +238,18 @@ fn a_pull_request_is_told_what_its_plan_violates() {
         assert_has(&scene.site.pages().read(&page), "may not be created.");
     });
 }
+
+#[test]
+fn policies_that_the_server_keeps_failing_to_evaluate_end_the_run() {
+    story_per_database(|setup| {
+        let site = Site::start(setup, &[]);
+        let (workspace, policy) =
+            (site.workspace("app"), site.policy("fine", "advisory", "package terraform\ndeny := []"));
+        site.policy_set(json!({"name": "base", "global": true}), &[&policy]);
+        workspace.upload(&workload("hello")).act("lock").ok();
+        let run = workspace.apply();
+        site.sql("UPDATE run_checks SET attempts = 5");
+        workspace.act("unlock").ok();
+        assert_has(&run.fails_with("base").verdicts(), "failed 5 times");
+    });
+}

@@ -31,6 +31,7 @@ fn a_policy_is_kept_only_if_it_parses_and_sentinel_is_refused() {
         assert_eq!(site.api.get(&format!("{path}/download")).status, 404);
         let as_saved_on_windows = format!("\u{feff}{}", NO_CREATING.replace('\n', "\r\n"));
         for bytes in [
+            NO_CREATING.replace('\n', "\r").into(),
             as_saved_on_windows.clone().into(),
             as_saved_on_windows.encode_utf16().flat_map(u16::to_le_bytes).collect(),
         ] {
@@ -56,6 +57,11 @@ fn an_upload_replaces_a_set_s_files_only_if_they_are_good() {
     story_per_database(|setup| {
         let site = Site::start(setup, &[]);
         let (set, workspace) = (site.policy_set(json!({"name": "base", "global": true}), &[]), site.workspace("app"));
+        site.upload_policies(&set, files(BROKEN).archive()).is_refused(422, "line 4");
+        assert_has(
+            &workspace.upload(&workload("hello")).apply().fails_with("base").verdicts(),
+            "no upload that was good",
+        );
         let with_data = files("package terraform\ndeny contains data.words.refusal")
             .with("words/data.json", r#"{"refusal": "Not today."}"#);
         let packed_on_a_mac =

@@ -120,3 +120,36 @@ fn a_task_that_never_calls_back_errors_at_its_deadline_and_a_refused_call_is_rep
         assert_lacks(&site.member("reader", &[]).api.get(TASKS).body, "127.0.0.1");
     });
 }
+
+#[test]
+fn a_saved_plan_keeps_its_place_while_its_task_runs_and_its_secrets_stay_masked_to_the_end() {
+    story_per_database(|setup| {
+        let (site, service) = (Site::start(setup, LOOPBACK), Mock::accepting());
+        let (workspace, task) =
+            (site.workspace("app"), site.api.create(TASKS, json!({"name": "scanner", "url": service.url})));
+        let secret = |value: &str| {
+            workspace.variable(json!({"key": "name", "value": value, "category": "terraform", "sensitive": true}))
+        };
+        secret("canary-first").upload(&workload("hello")).attach(&task, "mandatory", &STAGES[2..]);
+        let saved = workspace.run_with(json!({"save-plan": true})).reaches("planned_and_saved");
+        workspace.act("lock").ok();
+        let next = workspace.run();
+        saved.act("apply").ok();
+        workspace.act("unlock").ok();
+
+        let asked = service.is_asked(&saved, "pre_apply");
+        assert_eq!(next.status(), "pending");
+        asked.answer("passed", "");
+        let asked = service.is_asked(&saved, "post_apply");
+        secret("canary-second");
+        let kept = asked
+            .report(json!({"attributes": {"status": "passed", "message": "Greeted canary-first"}}))
+            .ok()
+            .to_string();
+        assert!(kept.contains("Greeted") && !kept.contains("canary-"), "{kept}");
+        assert_eq!(
+            site.sql(&format!("SELECT id FROM runs WHERE id = '{}' AND sealed_variables IS NULL", saved.id)).len(),
+            1
+        );
+    });
+}

@@ -130,6 +130,11 @@ pub(super) async fn bundles(app: &App, set: &PolicySet) -> Result<Result<Vec<Bun
         let why = set.problem.as_deref().unwrap_or("Start the run again in a moment.");
         return Ok(Err(format!("The set's policies have not been read from its repository. {why}")));
     }
+    if files.is_none()
+        && let Some(why) = versions::refusal(app.db.reader(), set).await?
+    {
+        return Ok(Err(format!("The set has had no upload that was good. {why}")));
+    }
     let ids = links::of(app.db.reader(), set.id).await?.policies;
     let written = super::within(set.organization_id).filter(super::Column::Id.is_in(ids)).all(app.db.reader()).await?;
     Ok(Ok(written.iter().map(super::Policy::bundle).chain(files.map(|bundle| bundle.0)).collect()))
