@@ -75,6 +75,11 @@ pub(crate) async fn request(tx: &Tx, repository: RepositoryId, kind: Kind, numbe
     request_in(tx, repository, kind, number, Duration::ZERO).await
 }
 
+pub(super) async fn is_under_way(tx: &Tx, repository: RepositoryId, kind: Kind, number: i64) -> Result<bool> {
+    let held = Entity::find_by_id((repository, kind, number)).filter(Column::LeasedUntil.gt(now()));
+    Ok(held.one(tx.db()).await?.is_some())
+}
+
 /// In a transaction of its own, which holds no other lock.
 pub(super) async fn request_alone(app: &App, repository: RepositoryId, kind: Kind, number: i64) -> Result<()> {
     let tx = app.db.begin().await?;

@@ -49,7 +49,8 @@ async fn poll(app: &App, tx: &Tx, repository: Repository) -> Result<()> {
     if is_followed {
         jobs::request_checkout(tx, id).await?;
     }
-    if surveys {
+    // One that is under way counts, or a slow service would be asked without a pause.
+    if surveys && !errands::is_under_way(tx, id, Kind::Survey, 0).await? {
         errands::request(tx, id, Kind::Survey, 0).await?;
     }
     Ok(())

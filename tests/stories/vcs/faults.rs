@@ -160,3 +160,24 @@ fn a_revoked_token_shows_on_the_connection_and_its_workspaces_until_it_is_replac
         assert_eq!(scene.site.traces_of("-canary"), [""; 0]);
     });
 }
+
+#[test]
+fn a_slow_look_at_the_service_does_not_queue_the_next() {
+    story_per_database(|setup| {
+        let scene = Scene::start(setup, StandIn::start(Brand::Github), &["--git-poll", "300ms"]);
+        let ((hanging, is_hanging), (release, released)) = (mpsc::channel(), mpsc::channel::<()>());
+        scene.host.misbehave(move |request, answer| {
+            if request.path.ends_with("/hooks") && hanging.send(()).is_ok() {
+                released.recv().ok();
+            }
+            answer()
+        });
+        is_hanging.recv().unwrap();
+        let requests = || scene.site.sql("SELECT CAST(version AS TEXT) FROM vcs_errands WHERE kind = 'survey'");
+        let surveyed_at = || scene.site.sql("SELECT CAST(surveyed_at AS TEXT) FROM repositories");
+        let (before, began) = (requests(), surveyed_at());
+        wait_until("the next look to fall due", || surveyed_at() != began);
+        assert_eq!((before.len(), requests()), (1, before));
+        drop(release);
+    });
+}
