@@ -5,11 +5,13 @@ import { enableKeys } from "./keys.js";
 import { stayLive } from "./live.js";
 import { enableLogs } from "./log.js";
 import { showElapsed, showRelativeTimes } from "./time.js";
+import { enableUploads } from "./upload.js";
 
 // First, while the page is still as the server wrote it.
 if (document.body.dataset.events) stayLive(document.body.dataset.events);
 enableControls();
 enableImports();
+enableUploads();
 enableChanges();
 enableLogs();
 enableKeys();

@@ -37,6 +37,11 @@ mod stories {
     }
     mod deploy;
     mod engines;
+    mod environments {
+        mod expiry;
+        mod previews;
+        mod promotion;
+    }
     mod faults;
     mod git;
     mod git_servers;
@@ -47,7 +52,13 @@ mod stories {
     mod organizing;
     mod outages;
     mod permissions;
+    mod provider_cache;
     mod queue;
+    mod registry {
+        mod self_service;
+        mod tags;
+        mod uploads;
+    }
     mod review {
         mod plans;
         mod provisioners;
@@ -71,6 +82,7 @@ mod stories {
     mod state;
     mod stopping;
     mod teams;
+    mod terragrunt;
     mod upkeep;
     mod variable_sets;
     mod vcs {

@@ -133,6 +133,9 @@ struct LimitFlags {
     /// A webhook's body
     #[arg(long, env = "TERRACE_MAX_WEBHOOK_SIZE", default_value = "25MB", value_name = "SIZE")]
     max_webhook_size: ByteSize,
+    /// A version of a registry module, unpacked
+    #[arg(long, env = "TERRACE_MAX_MODULE_SIZE", default_value = "100MB", value_name = "SIZE")]
+    max_module_size: ByteSize,
     /// The files of a policy or a policy set
     #[arg(long, env = "TERRACE_MAX_POLICY_SIZE", default_value = "2MB", value_name = "SIZE")]
     max_policy_size: ByteSize,
@@ -213,6 +216,7 @@ impl TryFrom<SettingsFlags> for Settings {
                 request: limits.max_request_size.0,
                 webhook: limits.max_webhook_size.0,
                 policies: limits.max_policy_size.0,
+                module: limits.max_module_size.0,
                 policy_memory: limits.max_policy_memory.0,
                 policy_time: limits.max_policy_time,
                 task_time: limits.max_task_time,

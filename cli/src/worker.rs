@@ -6,7 +6,7 @@ use std::time::Duration;
 use bytesize::ByteSize;
 use clap::{Args, ValueEnum};
 use terrace_model::secret::Secret;
-use terrace_worker::{Allowance, Config, Drain, Isolation, Mount, Releases, Worker};
+use terrace_worker::{Allowance, Config, Drain, Isolation, Mount, Registry, Releases, Worker};
 use url::Url;
 
 use crate::flags::{duration, http_url};
@@ -60,6 +60,9 @@ pub struct WorkerFlags {
     /// A read-only provider mirror
     #[arg(long, env = "TERRACE_PROVIDER_DIR", value_name = "DIR")]
     provider_dir: Option<PathBuf>,
+    /// A further provider registry to cache, or a stand-in for a public one, with its providers.v1 address
+    #[arg(long, env = "TERRACE_PROVIDER_REGISTRY", value_delimiter = ',', value_name = "HOST=URL")]
+    provider_registry: Vec<Registry>,
     /// A mirror of OpenTofu's releases
     #[arg(long, env = "TERRACE_TOFU_RELEASES_URL", hide_env_values = true, value_name = "URL")]
     tofu_releases_url: Option<Url>,
@@ -100,6 +103,7 @@ impl WorkerFlags {
             once: false,
             engine_dir: self.engine_dir,
             provider_dir: self.provider_dir,
+            provider_registries: self.provider_registry,
             ca_file: None,
             releases: Releases { tofu: self.tofu_releases_url, terraform: self.terraform_releases_url },
             isolation: Isolation {

@@ -142,6 +142,7 @@ CREATE TABLE projects (
     description TEXT NOT NULL,
     execution TEXT,
     approvals JSONB NOT NULL,
+    idle_limit TEXT,
     created_at TIMESTAMPTZ NOT NULL
 );
 CREATE UNIQUE INDEX projects_by_name ON projects (organization_id, lower(name));
@@ -235,6 +236,11 @@ CREATE TABLE workspaces (
     notifies BOOLEAN NOT NULL,
     assessment_due_at TIMESTAMPTZ,
     needed_variables JSONB,
+    uses_terragrunt BOOLEAN NOT NULL,
+    expiry JSONB NOT NULL,
+    expiry_due_at TIMESTAMPTZ,
+    previews JSONB,
+    promotion_source_id TEXT,
     webhook_id TEXT NOT NULL UNIQUE,
     connected_at TIMESTAMPTZ,
     last_commit TEXT,
@@ -247,6 +253,7 @@ CREATE TABLE workspaces (
     held BOOLEAN NOT NULL,
     restored BOOLEAN NOT NULL,
     latest_run_id TEXT,
+    effective_run_id TEXT,
     configuration_id TEXT,
     state_id TEXT,
     run_count BIGINT NOT NULL,
@@ -256,6 +263,8 @@ CREATE TABLE workspaces (
     updated_at TIMESTAMPTZ NOT NULL,
     CHECK (locked_by_user_id IS NULL OR locked_by_run_id IS NULL)
 );
+CREATE INDEX workspaces_by_expiry ON workspaces (expiry_due_at) WHERE expiry_due_at IS NOT NULL;
+CREATE UNIQUE INDEX workspaces_by_promotion_source ON workspaces (promotion_source_id) WHERE promotion_source_id IS NOT NULL;
 CREATE UNIQUE INDEX workspaces_by_name ON workspaces (organization_id, lower(name));
 -- A page of what a member sees is found in this index alone.
 CREATE INDEX workspaces_in_order ON workspaces (organization_id, lower(name), project_id, id, name);
@@ -364,6 +373,7 @@ CREATE TABLE configurations (
     sponsor_id TEXT,
     checkout_job_id BIGINT,
     git JSONB,
+    module JSONB,
     error TEXT,
     created_at TIMESTAMPTZ NOT NULL
 );
@@ -569,6 +579,46 @@ CREATE TABLE workspace_health (
 );
 CREATE INDEX workspace_health_by_organization ON workspace_health (organization_id, is_well);
 
+CREATE TABLE modules (
+    id TEXT PRIMARY KEY,
+    organization_id TEXT NOT NULL REFERENCES organizations ON DELETE CASCADE,
+    public_namespace TEXT NOT NULL,
+    name TEXT NOT NULL,
+    provider TEXT NOT NULL,
+    repository_id TEXT REFERENCES repositories ON DELETE SET NULL,
+    directory TEXT NOT NULL,
+    tag_prefix TEXT NOT NULL,
+    ignored_tags JSONB,
+    problem TEXT,
+    latest TEXT,
+    offer JSONB,
+    created_at TIMESTAMPTZ NOT NULL,
+    updated_at TIMESTAMPTZ NOT NULL
+);
+CREATE UNIQUE INDEX modules_by_name ON modules (organization_id, lower(name), provider, lower(public_namespace));
+CREATE INDEX modules_by_repository ON modules (repository_id) WHERE repository_id IS NOT NULL;
+
+CREATE TABLE module_versions (
+    id TEXT PRIMARY KEY,
+    module_id TEXT NOT NULL REFERENCES modules ON DELETE CASCADE,
+    number TEXT NOT NULL,
+    status TEXT NOT NULL,
+    error TEXT,
+    tag TEXT,
+    commit_sha TEXT,
+    deprecation JSONB,
+    created_at TIMESTAMPTZ NOT NULL,
+    updated_at TIMESTAMPTZ NOT NULL,
+    UNIQUE (module_id, number)
+);
+
+CREATE TABLE module_uses (
+    workspace_id TEXT NOT NULL REFERENCES workspaces ON DELETE CASCADE,
+    version_id TEXT NOT NULL REFERENCES module_versions ON DELETE CASCADE,
+    PRIMARY KEY (workspace_id, version_id)
+);
+CREATE INDEX module_uses_by_version ON module_uses (version_id);
+
 CREATE TABLE schedules (
     id TEXT PRIMARY KEY,
     workspace_id TEXT NOT NULL REFERENCES workspaces ON DELETE CASCADE,
@@ -682,6 +732,23 @@ CREATE TABLE pull_plans (
     PRIMARY KEY (pull_id, workspace_id)
 );
 CREATE INDEX pull_plans_by_workspace ON pull_plans (workspace_id);
+
+CREATE TABLE previews (
+    id TEXT PRIMARY KEY,
+    pull_id TEXT REFERENCES pull_requests ON DELETE SET NULL,
+    template_id TEXT REFERENCES workspaces ON DELETE SET NULL,
+    workspace_id TEXT UNIQUE REFERENCES workspaces ON DELETE SET NULL,
+    name TEXT NOT NULL,
+    wanted_id TEXT,
+    deployed_id TEXT,
+    run_id TEXT,
+    standing TEXT NOT NULL,
+    problem TEXT,
+    created_at TIMESTAMPTZ NOT NULL,
+    UNIQUE (pull_id, template_id)
+);
+CREATE INDEX previews_by_template ON previews (template_id);
+CREATE INDEX previews_by_standing ON previews (standing);
 
 CREATE TABLE vcs_deliveries (
     id TEXT PRIMARY KEY,

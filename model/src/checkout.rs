@@ -5,9 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use crate::git::{Commit, Credential, History, RemoteUrl};
-use crate::id::{OutlineId, PolicySetId, PullId, RepositoryId, WorkspaceId};
+use crate::id::{ModuleId, OutlineId, PolicySetId, PullId, RepositoryId, WorkspaceId};
 use crate::limits::Limits;
 use crate::outbound::OutboundRule;
+use crate::registry::tags;
 use crate::triggers::{TagMemory, Triggers};
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -19,6 +20,7 @@ pub struct CheckoutJob {
     /// The branch to describe for each.
     pub outlines: BTreeMap<OutlineId, String>,
     pub policies: BTreeMap<PolicySetId, Folder>,
+    pub modules: BTreeMap<ModuleId, tags::Wanted>,
     pub outbound: OutboundRule,
     pub allow_local: bool,
     pub limits: Limits,
@@ -86,6 +88,8 @@ pub struct CheckedOut {
     pub outlines: BTreeMap<OutlineId, Outline>,
     /// Those whose branch has moved, or cannot be read.
     pub policies: BTreeMap<PolicySetId, FolderTip>,
+    /// Their archives are numbered after those of the tips.
+    pub modules: BTreeMap<ModuleId, tags::Found>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -153,6 +157,7 @@ pub struct Outline {
     pub branch: String,
     pub branches: Vec<String>,
     pub directories: Vec<Directory>,
+    pub units: Vec<crate::terragrunt::Unit>,
     pub problem: Option<String>,
 }
 

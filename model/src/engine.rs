@@ -18,6 +18,14 @@ text_enum! {
 }
 
 impl Engine {
+    /// Where it looks for a provider whose source names no host.
+    pub fn registry(self) -> &'static str {
+        match self {
+            Self::Tofu => "registry.opentofu.org",
+            Self::Terraform => "registry.terraform.io",
+        }
+    }
+
     pub fn title(self) -> &'static str {
         match self {
             Self::Tofu => "OpenTofu",

@@ -25,6 +25,7 @@ pub enum Grant {
     ManagePolicies,
     OverridePolicies,
     ManageRunTasks,
+    ManageModules,
     SeeSecretTeams,
     ManageMembers,
     /// See what a member can reach, and end the membership.

@@ -47,8 +47,12 @@ kinds! {
     IdentityKeyId = IdentityKey("key-"),
     LeaseId = Lease("lease-"),
     MembershipId = Membership("ou-"),
+    ModuleId = Module("mod-"),
+    ModuleVersionId = ModuleVersion("modver-"),
     NotificationId = Notification("nc-"),
     ObjectId = Object("blob-"),
+    OfferId = Offer("nocode-"),
+    OptionId = VariableOption("ncvaropt-"),
     OrganizationId = Organization("org-"),
     OutlineId = Outline("outl-"),
     OutputId = Output("wsout-"),
@@ -58,6 +62,7 @@ kinds! {
     PolicySetId = PolicySet("polset-"),
     PolicyVersionId = PolicyVersion("polsetver-"),
     PoolId = Pool("apool-"),
+    PreviewId = Preview("prev-"),
     ProjectId = Project("prj-"),
     ProviderId = Provider("idp-"),
     PullId = Pull("pr-"),
@@ -125,6 +130,8 @@ twins! {
     ConnectionId.token = ConnectionTokenId.connection;
     // An agent is a worker of a pool.
     WorkerId.agent = AgentId.worker;
+    // A module is offered for self-service at most once.
+    ModuleId.offer = OfferId.module;
     RunId.plan = PlanId.run;
     RunId.apply = ApplyId.run;
     RunId.assessment = AssessmentId.run;

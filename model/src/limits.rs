@@ -19,6 +19,7 @@ pub struct Limits {
     pub request: u64,
     pub webhook: u64,
     pub policies: u64,
+    pub module: u64,
     pub policy_memory: u64,
     pub policy_time: Duration,
     pub task_time: Duration,
@@ -61,6 +62,7 @@ size_limits! {
     request: "The request", "max-request-size";
     webhook: "The webhook", "max-webhook-size";
     policies: "The text of the policies", "max-policy-size";
+    module: "The module", "max-module-size";
 }
 
 impl Limits {

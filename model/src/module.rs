@@ -79,11 +79,6 @@ impl Module {
     }
 
     fn add_json(&mut self, text: &str, is_values: bool) -> Option<()> {
-        /// Each level of a block is an object, or a list of them.
-        fn members(value: &Value) -> Vec<(&String, &Value)> {
-            let objects = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
-            objects.iter().filter_map(Value::as_object).flatten().collect()
-        }
         let (document, calls_before) = (serde_json::from_str::<Value>(text).ok()?, self.calls.clone());
         for (kind, blocks) in members(&document) {
             self.given.extend(is_values.then(|| kind.clone()));
@@ -117,6 +112,12 @@ impl Module {
             None => self.doubt = Some(format!("the source of the module {name} is computed")),
         }
     }
+}
+
+/// In JSON syntax, each level of a block is an object, or a list of them.
+pub(crate) fn members(value: &Value) -> Vec<(&String, &Value)> {
+    let objects = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+    objects.iter().filter_map(Value::as_object).flatten().collect()
 }
 
 fn climbs(path: &str) -> bool {

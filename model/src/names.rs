@@ -79,6 +79,12 @@ pub fn trim(text: &str) -> &str {
     text.trim_matches(|c: char| c.is_whitespace() || matches!(c, '\u{feff}' | '\u{200b}'))
 }
 
+/// Clients write a path from a repository's top with a slash before it.
+pub fn repository_directory(field: &'static str, text: &str) -> Result<String, Invalid> {
+    let refusal = |_| Invalid::new(field, format!("The {field} must be a directory inside the repository."));
+    working_directory(trim(text).trim_start_matches('/')).map_err(refusal)
+}
+
 /// A directory inside the configuration. Empty means its root.
 pub fn working_directory(text: &str) -> Result<String, Invalid> {
     const FIELD: &str = "working-directory";

@@ -24,9 +24,9 @@ triggers! {
     Drifted = "assessment:drifted",
     CheckFailure = "assessment:check_failure",
     AssessmentFailed = "assessment:failed",
-    // Clients ask for these. Nothing in Terrace sends them.
     AutoDestroyReminder = "workspace:auto_destroy_reminder",
     AutoDestroyResults = "workspace:auto_destroy_run_results",
+    // Clients ask for it. Nothing in Terrace sends it.
     ChangeRequest = "change_request:created",
 }
 

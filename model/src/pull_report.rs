@@ -22,6 +22,15 @@ pub struct Report {
     /// Why its head could not be planned.
     pub problem: Option<String>,
     pub rows: Vec<Row>,
+    pub previews: Vec<Preview>,
+}
+
+pub struct Preview {
+    pub workspace: String,
+    /// Its run, or else where it stands.
+    pub progress: Result<Outcome, &'static str>,
+    /// By name. `None` for a secret.
+    pub outputs: Vec<(String, Option<String>)>,
 }
 
 #[derive(Default)]
@@ -77,6 +86,29 @@ impl Row {
         self.plan
             .as_ref()
             .map_or((State::Pending, "From a fork: waits until someone allows it".to_owned()), Outcome::words)
+    }
+}
+
+impl Preview {
+    fn write(&self, text: &mut String) -> std::fmt::Result {
+        let title = match &self.progress {
+            Ok(run) => format!("**Preview** {}: [{}]({})", code(&self.workspace), run.words().1, run.url),
+            Err(words) => format!("**Preview** {}: {words}", code(&self.workspace)),
+        };
+        let is_link = |value: &str| {
+            let is_plain = |c: char| c.is_ascii_graphic() && !"<>`@\\".contains(c);
+            value.len() <= 300 && value.chars().all(is_plain) && names::web_address("url", value).is_ok()
+        };
+        let line = |(name, value): &(String, Option<String>)| match value {
+            Some(value) if is_link(value) => format!("{}: <{value}>", code(name)),
+            Some(value) => format!("{}: {}", code(name), code(value)),
+            None => format!("{}: (sensitive)", code(name)),
+        };
+        if self.outputs.is_empty() {
+            writeln!(text, "{title}\n")
+        } else {
+            list(text, &title, self.outputs.iter().map(line))
+        }
     }
 }
 
@@ -137,6 +169,7 @@ impl Report {
         });
         list(&mut text, "**Destroys and replacements**", losses)?;
         self.table(&mut text, &rows)?;
+        self.previews.iter().try_for_each(|preview| preview.write(&mut text))?;
         if self.behind > 0 && !rows.is_empty() {
             writeln!(text, "The branch is behind {}, so a plan may undo what was merged since.\n", code(&self.target))?;
         }
@@ -209,7 +242,7 @@ mod tests {
     fn report(rows: Vec<Row>) -> Report {
         let (organization, sha, target, url) =
             ("acme".into(), "a".repeat(40), "main".into(), "https://t.example/p".into());
-        Report { organization, sha, target, behind: 0, url, problem: None, rows }
+        Report { organization, sha, target, behind: 0, url, problem: None, rows, previews: Vec::new() }
     }
 
     #[test]

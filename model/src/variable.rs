@@ -98,7 +98,6 @@ impl Variable {
             Category::Terraform => ("_-", "`_` and `-`"),
             Category::Env => ("_-.:", "`_`, `-`, `.` and `:`"),
         };
-        let reserved = RESERVED.contains(&key) || RESERVED_PREFIXES.iter().any(|prefix| key.starts_with(prefix));
         let problem = if key.is_empty() {
             "The key is required.".to_owned()
         } else if let Some((name, _)) = key.split_once('=') {
@@ -106,7 +105,7 @@ impl Variable {
             format!("The key {:?} is followed by `=`. Put the value in its own field.", name.trim())
         } else if !starts_well || !key.chars().all(|c| c.is_alphanumeric() || punctuation.contains(c)) {
             format!("The key {key:?} must start with a letter or `_`, and contain only letters, digits, {named}.")
-        } else if self.category == Category::Env && reserved {
+        } else if self.category == Category::Env && is_reserved(key) {
             format!("{key} is reserved: Terrace sets up the engine with it.")
         } else {
             return Ok(());
@@ -117,6 +116,10 @@ impl Variable {
     fn bad_value(&self, problem: impl std::fmt::Display) -> Invalid {
         Invalid::new("value", format!("{}: {problem}", self.key))
     }
+}
+
+pub fn is_reserved(key: &str) -> bool {
+    RESERVED.contains(&key) || RESERVED_PREFIXES.iter().any(|prefix| key.starts_with(prefix))
 }
 
 /// Browsers and Windows end lines with CRLF, and copying a single line often takes its ending along.

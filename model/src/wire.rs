@@ -118,6 +118,8 @@ pub struct RunJob {
     pub hostnames: Vec<String>,
     /// A CLI uploaded the configuration, so the host in its backend is this server too.
     pub from_cli: bool,
+    /// Set for a Terragrunt unit: the workspaces whose outputs it can read, by their directories.
+    pub terragrunt: Option<std::collections::BTreeMap<String, String>>,
     /// For a plan's `init`.
     pub module_key: Option<ModuleKey>,
     pub variables: Vec<Variable>,
@@ -186,6 +188,8 @@ pub enum Report {
         has_changes: bool,
         counts: Counts,
         hashes: Option<Hashes>,
+        #[serde(default)]
+        modules: std::collections::BTreeSet<crate::registry::Installed>,
     },
     Applied {
         counts: Counts,

@@ -15,7 +15,8 @@ use crate::policies::{evaluator, judge};
 use crate::tasks::call;
 use crate::workers::{dispatch, leases, presence};
 use crate::{
-    App, Result, assessments, configurations, identity, maintenance, run_triggers, runs, schedules, states, vcs,
+    App, Result, assessments, configurations, expiry, identity, maintenance, previews, registry, run_triggers, runs,
+    schedules, states, vcs,
 };
 
 const SECOND: Duration = Duration::from_secs(1);
@@ -43,6 +44,7 @@ pub async fn run(app: &App) {
         every(app, (settings.limits.task_time / 4).min(5 * SECOND), "minding run tasks", call::expire),
         every(app, (settings.assessment_interval / 4).min(10 * SECOND), "assessing", assessments::start_due),
         every(app, 5 * SECOND, "starting scheduled runs", schedules::start_due),
+        every(app, 2 * SECOND, "minding short-lived workspaces", mind_environments),
         every(app, 30 * SECOND, "releasing run triggers", run_triggers::release::sweep),
         every(app, (settings.identity_key_life / 8).min(600 * SECOND), "tending keys", identity::keys::tend),
         every(app, 600 * SECOND, "housekeeping", keep_house),
@@ -161,6 +163,8 @@ async fn follow_end(app: &App, run: &runs::Run) -> Result<()> {
         return Ok(());
     }
     run_triggers::release::after(app, run).await?;
+    expiry::after(app, run).await?;
+    registry::uses::note(app, run).await?;
     states::reads::forget_unused(app, run).await?;
     assessments::look_again_after(app, run).await
 }
@@ -183,6 +187,11 @@ async fn mind_clis(app: &App) -> Result<()> {
     runs::terminal::stop_waiting(app).await?;
     configurations::expire_unfinished(app).await?;
     states::write::forget_unfinished(app).await
+}
+
+async fn mind_environments(app: &App) -> Result<()> {
+    previews::deploy::tend_due(app).await?;
+    expiry::attend_due(app).await
 }
 
 async fn keep_house(app: &App) -> Result<()> {

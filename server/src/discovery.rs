@@ -21,6 +21,7 @@ pub fn services(base: &str) -> Value {
         "tfe.v2.1": api,
         "tfe.v2.2": api,
         "state.v2": api,
+        "modules.v1": format!("{base}{}/", crate::registry::protocol::BASE_PATH),
         "login.v1": {
             "client": login::CLIENT,
             "grant_types": ["authz_code"],

@@ -10,6 +10,7 @@ pub mod configurations;
 pub mod demo;
 pub mod discovery;
 mod error;
+pub mod expiry;
 pub mod gates;
 mod health;
 pub mod identity;
@@ -25,12 +26,16 @@ pub mod organizations;
 pub mod platform;
 pub mod policies;
 pub mod pools;
+pub mod previews;
 pub mod projects;
+pub mod promotion;
 pub mod recovery;
+pub mod registry;
 pub mod repositories;
 pub mod run_triggers;
 pub mod runs;
 pub mod schedules;
+pub mod self_service;
 pub mod site;
 pub mod ssh_keys;
 pub mod sso;
@@ -39,6 +44,7 @@ pub mod tags;
 pub mod tasks;
 pub mod teams;
 pub mod telemetry;
+pub mod terragrunt;
 pub mod variables;
 pub mod vcs;
 mod workers;
@@ -70,6 +76,7 @@ fn api() -> Routes {
         .about("Agents and their tokens", pools::agents_api::routes)
         .about("VCS connections", vcs::connections::api::routes)
         .about("VCS connections", vcs::picker_api::routes)
+        .about("VCS connections", terragrunt::api::routes)
         .about("Webhook deliveries", vcs::deliveries::api::routes)
         .about("Pull requests", vcs::pulls::api::routes)
         .about("Variables", variables::api::routes)
@@ -95,6 +102,13 @@ fn api() -> Routes {
         .about("Schedules", schedules::api::routes)
         .about("Run triggers", run_triggers::api::routes)
         .about("Notifications", notifications::api::routes)
+        .about("Environments", expiry::routes)
+        .about("Environments", previews::api::routes)
+        .about("Environments", promotion::api::routes)
+        .about("Registry modules", registry::api::routes)
+        .about("Registry modules", registry::versions_api::routes)
+        .about("Self-service", self_service::offers_api::routes)
+        .about("Self-service", self_service::api::routes)
         .about("State versions", states::api::routes)
         .about("Outputs and resources", states::contents_api::routes)
         .about("Outputs and resources", states::browse_api::routes)
@@ -110,7 +124,8 @@ pub fn routes(config: &mut ServiceConfig) {
     let public = api().into_scope().route("/openapi.json", web::get().to(async || web::Json(api().openapi())));
     config
         .service(public.wrap(jsonapi::version_headers()).app_data(ids.clone()).default_service(unknown()))
-        .service(workers::api::scope().app_data(ids).default_service(unknown()))
+        .service(workers::api::scope().app_data(ids.clone()).default_service(unknown()))
+        .service(registry::protocol::scope().app_data(ids).default_service(unknown()))
         .service(web::scope("/api/worker").default_service(web::to(workers::api::other_protocol)))
         .service((vcs::webhook::from_remote, vcs::webhook::from_service))
         .configure(discovery::routes)

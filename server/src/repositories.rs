@@ -262,9 +262,11 @@ pub(crate) fn followers(id: RepositoryId) -> Select<workspaces::entity::Entity> 
     Entity::find().filter(Column::RepositoryId.eq(id)).order_by_asc(Column::Id)
 }
 
-/// By a workspace or a policy set.
+/// By a workspace, a policy set or a module.
 pub(crate) async fn is_followed(db: &impl ConnectionTrait, id: RepositoryId) -> Result<bool> {
-    Ok(followers(id).one(db).await?.is_some() || crate::policies::follow::sets_in(id).one(db).await?.is_some())
+    Ok(followers(id).one(db).await?.is_some()
+        || crate::policies::follow::sets_in(id).one(db).await?.is_some()
+        || crate::registry::follow::modules_in(id).one(db).await?.is_some())
 }
 
 /// With their checkouts. The caller holds their rows.

@@ -9,6 +9,7 @@ mod support;
 mod automation;
 mod lists;
 mod monorepo;
+mod providers;
 mod remote;
 mod review;
 mod scale;
@@ -42,13 +43,14 @@ fn main() {
             [false, true].into_iter().for_each(benchmark);
         }
     }
-    let on_postgres = [
+    let on_one_database = [
         ("workers", scale::idle_workers as fn()),
         ("jobs", scale::jobs),
         ("running", scale::running),
         ("polls", scale::polls),
+        ("providers", providers::warm_init),
     ];
-    on_postgres.into_iter().filter(|(name, _)| is_asked(name)).for_each(|(_, benchmark)| benchmark());
+    on_one_database.into_iter().filter(|(name, _)| is_asked(name)).for_each(|(_, benchmark)| benchmark());
 }
 
 fn database(postgres: bool) -> &'static str {

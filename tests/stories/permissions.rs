@@ -73,7 +73,8 @@ fn routes(site: &Site) -> BTreeMap<(String, String), Vec<String>> {
     let sources =
         ["web/src", "server/src"].map(|part| walkdir::WalkDir::new(files::tests_directory().with_file_name(part)));
     for file in sources.into_iter().flatten().flatten().filter(|entry| entry.file_type().is_file()) {
-        let base = if file.path().ends_with("workers/api.rs") { "/api/worker/v1" } else { "" };
+        let scopes = [("workers/api.rs", "/api/worker/v1"), ("registry/protocol.rs", "/api/registry/v1/modules")];
+        let base = scopes.iter().find(|(name, _)| file.path().ends_with(name)).map_or("", |(_, base)| base);
         for line in std::fs::read_to_string(file.path()).unwrap().lines() {
             if let Some((method, path)) =
                 line.strip_prefix("#[").and_then(|rest| rest.strip_suffix("\")]")?.split_once("(\"/"))
@@ -107,6 +108,7 @@ fn callers(site: &Site, at: &Addresses) -> BTreeMap<&'static str, Caller> {
         ("manage-agents", "manage-agent-pools"),
         ("manage-policies", "manage-policies"),
         ("manage-tasks", "manage-run-tasks"),
+        ("manage-modules", "manage-modules"),
         ("overrider", "manage-policy-overrides"),
         ("manage-teams", "manage-teams"),
         ("auditor", "read-audit-trail"),

@@ -100,7 +100,10 @@ impl Addresses {
             ("policy-set-versions", api.create(&format!("policy-sets/{policy_set}/versions"), json!({}))),
             ("policy-sets", policy_set),
         ];
-        ids.extend(automated);
+        let module = site.module("greeting");
+        module.publish("1.0.0", &workload("hello")).ok();
+        let offered = [("no-code-modules", module.offer(json!({}))), ("{workspace_id}", workspace.id.clone())];
+        ids.extend(automated.into_iter().chain(offered).chain([("registry-modules modules", module.id)]));
         Self {
             workspace,
             project,
@@ -130,6 +133,11 @@ impl Addresses {
             ("{project}", &self.project),
             ("{phase}", "plan"),
             ("{provider}", "forge"),
+            ("{registry}", "private"),
+            ("{namespace}", "acme"),
+            ("{module}", "greeting"),
+            ("{system}", "null"),
+            ("{version}", "1.0.0"),
             ("{lease}", "lease-0000000000000000"),
             ("{worker}", "worker-0000000000000000"),
             ("{reader}", "user-0000000000000000"),

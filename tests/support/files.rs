@@ -46,6 +46,10 @@ impl Files {
         Self(self.0.into_iter().map(|(path, content)| (Path::new(directory).join(path), content)).collect())
     }
 
+    pub fn text(&self, path: &str) -> String {
+        String::from_utf8(self.0[Path::new(path)].clone()).unwrap()
+    }
+
     pub fn json(&self, path: &str) -> serde_json::Value {
         serde_json::from_slice(&self.0[Path::new(path)]).unwrap()
     }

@@ -61,6 +61,7 @@ impl Frame {
             (true, "projects", "Projects"),
             (true, "resources", "Resources"),
             (true, "health", "Health"),
+            (true, "modules", "Modules"),
             (true, "variable-sets", "Variable sets"),
             (true, "teams", "Teams"),
             (true, "members", "Members"),
@@ -90,6 +91,7 @@ impl Header {
             (self.powers.may::<ListVariables>(), "/variables", "Variables"),
             (true, "/health", "Health"),
             (true, "/automation", "Automation"),
+            (true, "/environments", "Environments"),
             (self.is_admin(), "/notifications", "Notifications"),
             (true, "/cli", "CLI"),
             (self.is_admin(), "/access", "Access"),
@@ -113,6 +115,14 @@ impl Header {
     /// All edits but a rollback need a worker.
     pub fn may_edit_resources(&self) -> bool {
         self.may_edit_states() && self.may_start_runs
+    }
+
+    pub fn has_expired(&self) -> bool {
+        self.workspace.expiry.has_passed(chrono::Utc::now())
+    }
+
+    pub fn may_extend(&self) -> bool {
+        self.powers.may::<ExtendWorkspace>()
     }
 
     pub fn may_force_delete(&self) -> bool {

@@ -7,6 +7,7 @@ mod assets;
 mod audit;
 mod automation;
 mod changes;
+mod environments;
 mod failure;
 mod frame;
 mod guard;
@@ -21,8 +22,10 @@ mod picture;
 mod policies;
 mod pools;
 mod projects;
+mod registry;
 mod request;
 mod runs;
+mod self_service;
 mod ssh_keys;
 mod states;
 mod tasks;
@@ -60,6 +63,9 @@ pub fn routes(config: &mut ServiceConfig) {
         .configure(tasks::routes)
         .configure(health::routes)
         .configure(automation::routes)
+        .configure(environments::routes)
+        .configure(registry::routes)
+        .configure(self_service::routes)
         .configure(notifications::routes)
         .configure(ssh_keys::routes)
         .configure(workspaces::routes)

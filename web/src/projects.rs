@@ -28,6 +28,7 @@ struct Fields {
     name: String,
     description: String,
     tags: String,
+    idle_limit: String,
     #[serde(deserialize_with = "or_none")]
     mode: Option<Execution>,
 }
@@ -39,6 +40,7 @@ impl Fields {
             description: Some(self.description.clone()),
             execution: Some(self.mode),
             approvals: None,
+            idle_limit: Some(terrace_model::expiry::Span::parse("auto-destroy-activity-duration", &self.idle_limit)?),
             tags: vec![Edit::Replace(Tag::list(&self.tags)?)],
         })
     }
@@ -113,8 +115,13 @@ async fn render_edit(member: &Member, id: ProjectId, typed: Option<Fields>, prob
         member.frame("projects", &project.name),
         member.permit.organization().default_project_id != id && permit.may::<DeleteProject>(),
     );
-    let form =
-        typed.unwrap_or(Fields { name: project.name, description: project.description, tags, mode: project.execution });
+    let form = typed.unwrap_or(Fields {
+        name: project.name,
+        description: project.description,
+        tags,
+        idle_limit: project.idle_limit.map(|limit| limit.to_string()).unwrap_or_default(),
+        mode: project.execution,
+    });
     let pools = pools::all(member.app(), &permit).await?;
     Ok(html(problem.status(), &EditPage { frame, id, may_delete, pools, form, problem }))
 }

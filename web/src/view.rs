@@ -112,6 +112,9 @@ pub fn run_title(run: &Run) -> &str {
         Origin::Upload => "Started by an upload",
         Origin::Trigger => "Started by a run trigger",
         Origin::Schedule => "Started by a schedule",
+        Origin::Expiry => "Destroy at expiry",
+        Origin::Preview => "Preview",
+        Origin::Promotion => "Promotion",
         Origin::Assessment => "Assessment",
         Origin::Cloud | Origin::Remote => "Started on the command line",
     })
@@ -195,6 +198,12 @@ pub fn tags<'a>(bindings: impl Iterator<Item = &'a Binding>) -> String {
 
 pub fn names(workspaces: &[Workspace]) -> String {
     workspaces.iter().map(|workspace| workspace.name.as_str()).collect::<Vec<_>>().join(", ")
+}
+
+/// An address that was refused may have had a password in it.
+pub fn typed_repository<'a>(typed: &'a str, problem: &crate::failure::Problem) -> &'a str {
+    let has_secret = typed.split_once("://").is_some_and(|(_, rest)| rest.contains('@'));
+    if has_secret && problem.message().is_some() { "" } else { typed }
 }
 
 pub fn token_name(token: &Token) -> String {

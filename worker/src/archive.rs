@@ -10,6 +10,7 @@ use cap_std::fs::{Dir, OpenOptions, OpenOptionsExt};
 use flate2::Compression;
 use flate2::read::MultiGzDecoder;
 use flate2::write::GzEncoder;
+use sha2::{Digest, Sha256};
 use tar::{EntryType, Header};
 use terrace_model::limits::Limits;
 
@@ -188,6 +189,15 @@ impl Packer {
         header.set_size(size);
         Ok(header)
     }
+}
+
+pub fn sha256(mut file: &File) -> std::io::Result<String> {
+    let (mut hash, mut buffer) = (Sha256::new(), vec![0; 64 * 1024]);
+    file.rewind()?;
+    while let count @ 1.. = file.read(&mut buffer)? {
+        hash.update(&buffer[..count]);
+    }
+    Ok(hex::encode(hash.finalize()))
 }
 
 #[cfg(test)]

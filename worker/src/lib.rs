@@ -4,8 +4,10 @@ mod archive;
 mod checkout;
 mod client;
 mod engines;
+mod fetching;
 mod heartbeat;
 mod job_dir;
+mod providers;
 mod run;
 mod sandbox;
 mod slots;
@@ -16,6 +18,7 @@ use std::path::PathBuf;
 
 use anyhow::Context;
 pub use engines::Releases;
+pub use providers::Registry;
 pub use sandbox::{Isolation, Mount};
 pub use supervisor::Allowance;
 use terrace_model::secret::Secret;
@@ -34,6 +37,8 @@ pub struct Config {
     pub once: bool,
     pub engine_dir: Option<PathBuf>,
     pub provider_dir: Option<PathBuf>,
+    /// Besides the public ones, or in their place.
+    pub provider_registries: Vec<Registry>,
     /// Certificates to trust for the server, besides the system's.
     pub ca_file: Option<PathBuf>,
     pub releases: Releases,
@@ -56,6 +61,7 @@ pub struct Worker {
     authority: Option<Vec<u8>>,
     work_dir: work_dir::WorkDir,
     engines: engines::Engines,
+    providers: providers::Cache,
     sandbox: sandbox::Sandbox,
     drain: Drain,
 }
@@ -85,6 +91,7 @@ impl Worker {
             server: client::Server::new(url, token, authority.as_deref())?,
             authority,
             engines: engines::Engines::new(config.engine_dir.clone(), work_dir.engines(), config.releases.clone()),
+            providers: providers::Cache::open(work_dir.providers(), &config.provider_registries)?,
             sandbox: sandbox::Sandbox::new(&config.isolation)?,
             work_dir,
             config,

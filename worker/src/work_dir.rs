@@ -55,6 +55,10 @@ impl WorkDir {
         self.root.join(ENGINES)
     }
 
+    pub fn providers(&self) -> PathBuf {
+        self.root.join("providers")
+    }
+
     pub fn repository(&self, id: RepositoryId) -> PathBuf {
         self.root.join(REPOSITORIES).join(id.to_string())
     }

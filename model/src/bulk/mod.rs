@@ -89,6 +89,7 @@ mod tests {
 
     const LIMITS: Limits = Limits {
         policies: 0,
+        module: 0,
         policy_memory: 0,
         policy_time: std::time::Duration::ZERO,
         task_time: std::time::Duration::ZERO,

@@ -115,6 +115,7 @@ impl Forge for Bitbucket {
             title: text(&value["title"]),
             url: link(&value["links"]["html"]["href"]),
             author: self.account(&value["author"]),
+            author_id: text(&value["author"]["uuid"]),
             state: match value["state"].as_str() {
                 Some("OPEN") => PullState::Open,
                 Some("MERGED") => PullState::Merged,

@@ -101,6 +101,7 @@ impl Forge for Github {
             title: text(&value["title"]),
             url: link(&value["html_url"]),
             author: self.account(&value["user"]),
+            author_id: text(&value["user"]["id"]),
             state: match value["state"].as_str() {
                 Some("open") => PullState::Open,
                 _ if is_merged => PullState::Merged,

@@ -110,6 +110,7 @@ impl Forge for Gitlab {
             title: text(&value["title"]),
             url: link(value.get("web_url").unwrap_or(&value["url"])),
             author: self.account(&value["author"]),
+            author_id: text(&value["author"]["id"]),
             state,
             sha: head.unwrap_or_default(),
             branch: text(&value["source_branch"]),

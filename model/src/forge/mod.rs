@@ -166,6 +166,8 @@ pub struct Pull {
     pub title: String,
     pub url: String,
     pub author: String,
+    /// The author's account at the service.
+    pub author_id: String,
     pub state: PullState,
     /// Bitbucket abbreviates it.
     pub sha: String,

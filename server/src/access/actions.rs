@@ -107,6 +107,22 @@ actions! {
     UpdateAttachment: Attachment, ManageWorkspace, "run_task.update_attachment";
     DetachTask: Attachment, ManageWorkspace, "run_task.detach";
 
+    CreateModule: Organization, ManageModules, "module.create";
+    // A run's token may, as well as every member.
+    InstallModule: Module, SeeOrganization, "module.install";
+    ReadModule: Module, Browse, "module.read";
+    UpdateModule: Module, ManageModules, "module.update";
+    DeleteModule: Module, ManageModules, "module.delete";
+    OfferModule: Module, ManageModules, "module.offer";
+    CreateModuleVersion: Module, ManageModules, "module.create_version";
+    PublishModuleVersion: ModuleVersion, ManageModules, "module.publish";
+    DeprecateModuleVersion: Module, ManageModules, "module.deprecate";
+    DeleteModuleVersion: Module, ManageModules, "module.delete_version";
+    UpgradeWorkspace: Workspace, Plan, "workspace.upgrade";
+    ExtendWorkspace: Workspace, Apply, "workspace.extend";
+    SetPromotionSource: Workspace, ManageWorkspace, "promotion.update";
+    Promote: Workspace, Plan, "promotion.promote";
+
     ReadStage: Stage, ReadRuns, "task_stage.read";
     ReadCheck: Check, ReadRuns, "task_result.read";
     OverridePolicies: Run, OverridePolicies, "run.override";

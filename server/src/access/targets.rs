@@ -7,7 +7,7 @@ use super::scopes::{InAccount, InMembership, InProject, InTeam, InWorkspace, Sco
 use crate::organizations::{self, Organization};
 use crate::platform::db::Require;
 use crate::{
-    App, Error, Result, accounts, configurations, gates, members, notifications, policies, pools, projects,
+    App, Error, Result, accounts, configurations, gates, members, notifications, policies, pools, projects, registry,
     run_triggers, runs, schedules, ssh_keys, states, tags, tasks, teams, variables, vcs, workers, workspaces,
 };
 
@@ -182,6 +182,8 @@ children! {
     Policy in Organization: policies::entity, OrganizationId;
     PolicySet in Organization: policies::sets::entity, OrganizationId;
     PolicyVersion in PolicySet: policies::versions::entity, SetId;
+    Module in Organization: registry::entity, OrganizationId;
+    ModuleVersion in Module: registry::versions::entity, ModuleId;
     Task in Organization: tasks::entity, OrganizationId;
     Attachment in Workspace: tasks::attachments::entity, WorkspaceId;
     Stage in Run: gates::stage, RunId;

@@ -14,6 +14,13 @@ text_enum! {
     pub enum Status { Pending, Fetching, Uploaded, Errored, Archived }
 }
 
+/// The version of a registry module that a configuration is a copy of.
+#[derive(Debug, Clone, PartialEq, serde::Serialize, serde::Deserialize)]
+pub struct FromModule {
+    pub id: terrace_model::id::ModuleId,
+    pub installed: terrace_model::registry::Installed,
+}
+
 #[derive(Debug, Clone, DeriveEntityModel)]
 #[sea_orm(table_name = "configurations")]
 pub struct Model {
@@ -33,6 +40,7 @@ pub struct Model {
     /// The checkout that will fill it, while it is `fetching`.
     pub checkout_job_id: Option<i64>,
     pub git: Option<crate::platform::Json<Commit>>,
+    pub module: Option<crate::platform::Json<FromModule>>,
     pub error: Option<String>,
     pub created_at: DateTimeUtc,
 }
@@ -57,6 +65,7 @@ impl Model {
             sponsor_id: None,
             checkout_job_id: None,
             git: None,
+            module: None,
             error: None,
             created_at: now(),
         }

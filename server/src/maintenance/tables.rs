@@ -48,6 +48,9 @@ pub async fn visit_all(visitor: &mut impl Visitor) -> anyhow::Result<()> {
     visitor.visit::<gates::stage::Entity>().await?;
     visitor.visit::<gates::check::Entity>().await?;
     visitor.visit::<assessments::entity::Entity>().await?;
+    visitor.visit::<registry::entity::Entity>().await?;
+    visitor.visit::<registry::versions::entity::Entity>().await?;
+    visitor.visit::<registry::uses::entity::Entity>().await?;
     visitor.visit::<schedules::entity::Entity>().await?;
     visitor.visit::<run_triggers::entity::Entity>().await?;
     visitor.visit::<states::reads::entity::Entity>().await?;
@@ -56,6 +59,7 @@ pub async fn visit_all(visitor: &mut impl Visitor) -> anyhow::Result<()> {
     visitor.visit::<identity::keys::entity::Entity>().await?;
     visitor.visit::<vcs::pulls::entity::Entity>().await?;
     visitor.visit::<vcs::pulls::plans::entity::Entity>().await?;
+    visitor.visit::<previews::entity::Entity>().await?;
     visitor.visit::<vcs::deliveries::entity::Entity>().await?;
     visitor.visit::<vcs::decisions::entity::Entity>().await?;
     visitor.visit::<vcs::errands::entity::Entity>().await?;

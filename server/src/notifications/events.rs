@@ -209,6 +209,48 @@ pub async fn of_assessment(
     Ok(outgoing)
 }
 
+/// A reminder, or with `run` how the destroy ended.
+pub async fn of_expiry(app: &App, workspace: WorkspaceId, run: Option<&Run>) -> Result<Outgoing> {
+    let (permit, mut outgoing) = (Actor::System.permit::<ReadWorkspace>(app, workspace).await?, Outgoing::default());
+    let (organization, workspace) = (&permit.organization().name, permit.workspace());
+    let at = workspace.expiry.at.unwrap_or_else(now);
+    let (trigger, title, line) = match run {
+        None => {
+            let line = format!("Its resources are destroyed at {}, unless someone extends it.", at.format("%F %R UTC"));
+            (Trigger::AutoDestroyReminder, "It expires soon", line)
+        }
+        Some(run) if run.took_effect() => {
+            (Trigger::AutoDestroyResults, "It expired", "Its resources were destroyed.".to_owned())
+        }
+        Some(run) => (
+            Trigger::AutoDestroyResults,
+            "Its destroy did not succeed",
+            format!("Run #{} is {}.", run.number, run.status),
+        ),
+    };
+    let write = |base: &str| {
+        let url = format!("{base}/app/{organization}/workspaces/{}/environments", workspace.name);
+        let details = json!({
+            "auto_destroy_at": at,
+            "run_external_id": run.map(|run| run.id),
+            "run_status": run.map(|run| run.status),
+            "workspace_id": workspace.id,
+            "workspace_name": workspace.name,
+            "organization_name": organization,
+        });
+        let generic = json!({"payload_version": "2", "trigger_scope": "workspace", "trigger": trigger, "message": title, "details": details});
+        Notice {
+            title: title.to_owned(),
+            place: format!("{organization}/{}", workspace.name),
+            lines: vec![line.clone()],
+            url,
+            generic,
+        }
+    };
+    let key = run.map_or_else(|| format!("{at} {trigger}"), |run| format!("{} {trigger}", run.id));
+    outgoing.add(app, (workspace, Vec::new()), (trigger, key), write).await.map(|()| outgoing)
+}
+
 fn result(health: &Health, url: &str) -> Value {
     let findings = &health.findings;
     json!({

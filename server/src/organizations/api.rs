@@ -60,6 +60,7 @@ shape! {
         global_run_tasks: bool = true,
         policy_enforcement: bool = true,
         assessments: bool = true,
+        private_module_registry: bool = true,
         teams: bool = true,
         sso: bool = true,
         audit_logging: bool = true,

@@ -27,6 +27,7 @@ pub async fn delete(app: &App, permit: Permit<DeleteOrganization>) -> Result<()>
         workspaces::remove(&tx, &workspace).await?;
         names.push(workspace.name);
     }
+    crate::registry::release_all(&tx, id).await?;
     let remotes = repositories::entity::Entity::find().filter(repositories::entity::Column::OrganizationId.eq(id));
     repositories::remove(&tx, tx.lock_all(remotes).await?.iter().map(|remote| remote.id).collect()).await?;
     let sets = variables::sets::entity::Column::OrganizationId.eq(id);

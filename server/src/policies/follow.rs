@@ -14,10 +14,9 @@ use super::versions::{self, Version};
 use crate::access::Actor;
 use crate::platform::bus::Topic;
 use crate::platform::db::Tx;
-use crate::vcs::errands;
 use crate::vcs::picker::Hosted;
 use crate::workspaces::RemoteChanges;
-use crate::{App, Error, Result, audit, jobs, repositories};
+use crate::{App, Result, audit, jobs, repositories};
 
 pub fn sets_in(repository: RepositoryId) -> Select<Entity> {
     Entity::find().filter(Column::RepositoryId.eq(repository))
@@ -27,16 +26,10 @@ pub fn sets_through(connection: ConnectionId) -> Select<Entity> {
     Entity::find().filter(Column::RepositoryId.in_subquery(repositories::ids_through(connection)))
 }
 
-/// Clients write a path from the repository's top with a slash before it.
-fn plain_directory(typed: &str) -> Result<String> {
-    let refusal = |_| Error::invalid("policies-path", "The policies-path must be a directory inside the repository.");
-    names::working_directory(names::trim(typed).trim_start_matches('/')).map_err(refusal)
-}
-
 fn folder(set: &PolicySet) -> Result<Folder> {
     Ok(Folder {
         branch: set.branch.clone(),
-        directory: plain_directory(&set.directory)?,
+        directory: names::repository_directory("policies-path", &set.directory)?,
         since: set.last_commit.clone(),
     })
 }
@@ -56,7 +49,7 @@ pub(super) async fn change(
     match remote {
         Some(Some(remote)) => {
             set.branch = git::branch(remote.branch.as_ref().unwrap_or(&set.branch))?;
-            set.repository_id = Some(find_repository(app, tx, set, remote, hosted).await?);
+            set.repository_id = Some(remote.repository(app, tx, set.organization_id, set.repository_id, hosted).await?);
         }
         Some(None) => set.repository_id = None,
         None => {}
@@ -68,25 +61,6 @@ pub(super) async fn change(
         }
     }
     Ok(())
-}
-
-async fn find_repository(
-    app: &App,
-    tx: &Tx,
-    set: &PolicySet,
-    remote: RemoteChanges,
-    hosted: Option<Hosted>,
-) -> Result<RepositoryId> {
-    if let Some(hosted) = hosted {
-        let id = repositories::find_or_create_hosted(app, tx, &hosted).await?;
-        return errands::request(tx, id, errands::Kind::Survey, 0).await.map(|_| id);
-    }
-    let old = match set.repository_id {
-        Some(id) => Some(repositories::open(app, tx.db(), id).await?),
-        None => None,
-    };
-    let (url, credential) = remote.plain(app, old)?;
-    repositories::find_or_create(app, tx, set.organization_id, None, &url, &credential).await
 }
 
 pub async fn wanted(db: &impl ConnectionTrait, repository: RepositoryId) -> Result<BTreeMap<PolicySetId, Folder>> {

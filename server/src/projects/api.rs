@@ -11,7 +11,7 @@ use crate::access::{Bearer, InOrganization, Permit, Powers};
 use crate::approval_rules::{self, ApprovalRule};
 use crate::jsonapi::*;
 use crate::organizations::Organization;
-use crate::workspaces::input::{AutoDestroy, Overwrites};
+use crate::workspaces::input::{Overwrites, idle_limit};
 use crate::{App, Result, pools, tags};
 
 const INCLUDES: &[&str] = &["effective_tag_bindings"];
@@ -33,6 +33,8 @@ shape! {
         setting_overwrites: ProjectOverwrites = ProjectOverwrites::of(project.execution.is_some()),
         #[serde(flatten)]
         approvals: ApprovalRule = ApprovalRule::of(&project.approvals),
+        #[serde(skip_serializing_if = "Option::is_none")]
+        auto_destroy_activity_duration: Option<String> = project.idle_limit.map(|limit| limit.to_string()),
         created_at: DateTime<Utc> = project.created_at,
         permissions: ProjectPermissions = ProjectPermissions::of(powers),
     }
@@ -62,8 +64,9 @@ struct ProjectChanges {
     required_approvals_on_destroy: Option<u32>,
     approver_team_ids: Option<Vec<String>>,
     allow_self_approval: Option<bool>,
-    #[schemars(skip)]
-    auto_destroy_activity_duration: Option<AutoDestroy>,
+    /// For the workspaces that are created in it from now on.
+    #[serde(deserialize_with = "nullable")]
+    auto_destroy_activity_duration: Option<String>,
 }
 
 async fn changes(app: &App, body: Body<ProjectChanges>, current: Execution) -> Result<Changes> {
@@ -82,7 +85,8 @@ async fn changes(app: &App, body: Body<ProjectChanges>, current: Execution) -> R
         given.approver_team_ids,
         given.allow_self_approval,
     )?;
-    Ok(Changes { name: given.name, description: given.description, execution, approvals, tags })
+    let idle_limit = idle_limit(given.auto_destroy_activity_duration)?;
+    Ok(Changes { name: given.name, description: given.description, execution, approvals, idle_limit, tags })
 }
 
 pub fn present<A: InOrganization>(permit: &Permit<A>, project: &super::Project, powers: Powers) -> Resource<Project> {
@@ -177,9 +181,13 @@ async fn update(
     let project = match permit.also() {
         Ok(whole) => super::update(&app, whole, changes(&app, body, current).await?).await?,
         Err(refusal) => {
-            let (permit, Changes { name, description, execution, approvals, tags }) =
+            let (permit, Changes { name, description, execution, approvals, tags, idle_limit }) =
                 (permit.also()?, changes(&app, body, current).await?);
-            let is_rule_alone = name.is_none() && description.is_none() && execution.is_none() && tags.is_empty();
+            let is_rule_alone = name.is_none()
+                && description.is_none()
+                && execution.is_none()
+                && idle_limit.is_none()
+                && tags.is_empty();
             super::set_approvals(&app, permit, approvals.filter(|_| is_rule_alone).ok_or(refusal)?).await?
         }
     };

@@ -14,6 +14,8 @@ pub struct Model {
     pub execution: Option<Execution>,
     /// For its workspaces that have no rule of their own.
     pub approvals: crate::platform::Json<terrace_model::approval::Rule>,
+    /// What a workspace gets when it is created here.
+    pub idle_limit: Option<terrace_model::expiry::Span>,
     pub created_at: DateTimeUtc,
 }
 
@@ -29,6 +31,7 @@ impl Model {
             description,
             execution,
             approvals: crate::platform::Json(Default::default()),
+            idle_limit: None,
             created_at: crate::platform::db::now(),
         }
     }

@@ -30,6 +30,7 @@ pub struct Changes {
     /// `Some(None)` follows the organization.
     pub execution: Option<Option<Execution>>,
     pub approvals: Option<approval::Changes>,
+    pub idle_limit: Option<Option<terrace_model::expiry::Span>>,
     pub tags: Vec<tags::Edit>,
 }
 
@@ -60,13 +61,16 @@ impl Changes {
             name: names::project(self.name.as_ref().unwrap_or(&old.name))?,
             description: names::paragraph("description", self.description.as_ref().unwrap_or(&old.description), 2000)?,
             execution: self.execution.unwrap_or(old.execution),
+            idle_limit: self.idle_limit.unwrap_or(old.idle_limit),
             ..old.clone()
         };
-        // Both decide what can be applied without a review.
-        let is_guarded = (&project.approvals, project.execution) != (&old.approvals, old.execution);
+        // These decide what can be applied without a review.
+        let is_guarded = (&project.approvals, project.execution, project.idle_limit)
+            != (&old.approvals, old.execution, old.idle_limit);
         if is_guarded && !permit.may::<SetProjectApprovals>() {
             return Err(Error::Denied(
-                "Only an admin of its workspaces changes a project's approvals or execution mode.".to_owned(),
+                "Only an admin of its workspaces changes a project's approvals, execution mode or idle limit."
+                    .to_owned(),
             ));
         }
         Ok(project)
@@ -163,6 +167,13 @@ pub async fn all<A: InOrganization>(app: &App, permit: &Permit<A>) -> Result<Vec
     Ok(seen(permit).order_by_asc(lower(Column::Name)).all(app.db.reader()).await?)
 }
 
+/// Those in which the actor may create a workspace.
+pub async fn open_to<A: InOrganization>(app: &App, permit: &Permit<A>) -> Result<Vec<Project>> {
+    let (mut projects, powers) = (all(app, permit).await?, permit.powers_in_projects(app).await?);
+    projects.retain(|project| powers.in_project(project.id).may::<crate::access::actions::CreateWorkspace>());
+    Ok(projects)
+}
+
 /// The projects of things that the permit led to.
 pub async fn by_ids<A: InOrganization>(
     app: &App,
@@ -208,5 +219,11 @@ fn name_taken(error: Error, project: &Project) -> Error {
 }
 
 fn settings(project: &Project) -> Value {
-    json!({"name": project.name, "description": project.description, "execution": project.execution, "approvals": project.approvals})
+    json!({
+        "name": project.name,
+        "description": project.description,
+        "execution": project.execution,
+        "approvals": project.approvals,
+        "destroy_when_idle": project.idle_limit.map(|limit| limit.to_string()),
+    })
 }

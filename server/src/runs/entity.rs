@@ -25,6 +25,9 @@ text_enum! {
         Remote,
         Trigger,
         Schedule,
+        Expiry,
+        Preview,
+        Promotion,
         /// A look for drift. It is in no list of runs, and its number is negative.
         Assessment,
     }
@@ -40,11 +43,14 @@ impl Origin {
         match self {
             Self::Api => "tfe-api",
             Self::Browser => "tfe-ui",
-            Self::Push | Self::PullRequest | Self::Upload => "tfe-configuration-version",
+            Self::Push | Self::PullRequest | Self::Upload | Self::Preview | Self::Promotion => {
+                "tfe-configuration-version"
+            }
             Self::Cloud => Backend::Cloud.source(),
             Self::Remote => Backend::Remote.source(),
             Self::Trigger => "tfe-run-trigger",
             Self::Schedule => "terrace-schedule",
+            Self::Expiry => "terrace-expiry",
             Self::Assessment => "terrace-assessment",
         }
     }
@@ -56,6 +62,7 @@ pub struct Setup {
     pub engine: Engine,
     /// A requirement until the plan has finished, then the version that made it.
     pub engine_version: String,
+    pub uses_terragrunt: bool,
     pub working_directory: String,
     pub state: Option<StateId>,
     /// A rollback has none.
@@ -64,6 +71,10 @@ pub struct Setup {
     pub pool: Option<terrace_model::id::PoolId>,
     pub worker_name: String,
     pub sandboxed: bool,
+    /// Those from registries. The plan's report gives them.
+    pub modules: std::collections::BTreeSet<terrace_model::registry::Installed>,
+    /// A sentence for each of them that was deprecated by then.
+    pub deprecations: Vec<String>,
 }
 
 #[derive(Debug, Clone, DeriveEntityModel)]
@@ -133,6 +144,14 @@ impl Model {
         self.status == Status::Errored
             && phases == (PhaseStatus::Finished, PhaseStatus::Unreachable)
             && !self.stages.is_empty()
+    }
+
+    /// It has ended, and left the infrastructure as all of its configuration says, or destroyed.
+    pub fn took_effect(&self) -> bool {
+        let is_whole = RunOptions { destroy: false, ..self.options.0.clone() }.is_whole();
+        is_whole
+            && !self.plan_only
+            && (self.status == Status::Applied || self.status == Status::PlannedAndFinished && !self.save_plan)
     }
 
     pub fn is_rollback(&self) -> bool {

@@ -154,9 +154,13 @@ pub async fn current_in<A: InOrganization>(
 
 /// The newest run whose plan was applied, at least in part.
 pub(crate) async fn last_applied(app: &App, workspace: WorkspaceId) -> Result<RunId> {
+    Ok(last_applied_in(app.db.reader(), workspace).await?.ok_or(Error::NotFound)?.id)
+}
+
+pub(crate) async fn last_applied_in(db: &impl sea_orm::ConnectionTrait, workspace: WorkspaceId) -> Result<Option<Run>> {
     let own = Entity::find().filter(Column::WorkspaceId.eq(workspace)).filter(Column::Applied.is_not_null());
-    let newest = own.order_by_desc(Column::Number).limit(50).all(app.db.reader()).await?;
-    newest.iter().find(|run| run.options.edit.is_none()).map(|run| run.id).ok_or(Error::NotFound)
+    let newest = own.order_by_desc(Column::Number).limit(50).all(db).await?;
+    Ok(newest.into_iter().find(|run| run.options.edit.is_none()))
 }
 
 pub(crate) async fn document<T: serde::de::DeserializeOwned + Send + 'static>(

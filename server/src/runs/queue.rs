@@ -69,7 +69,12 @@ impl<'a> Queue<'a> {
         self.close_as_is().await
     }
 
-    pub async fn close_as_is(self) -> Result<(Tx, Workspace)> {
+    pub async fn close_as_is(mut self) -> Result<(Tx, Workspace)> {
+        // The destroy's own changes are no sign of life.
+        let is_activity = self.workspace.state_id != self.as_read.state_id && self.workspace.expiry.run.is_none();
+        if let Some(later) = self.workspace.expiry.after_activity(now()).filter(|_| is_activity) {
+            self.workspace.expire(later);
+        }
         if self.workspace != self.as_read {
             self.tx.save(&self.workspace).await?;
         }
@@ -88,7 +93,7 @@ impl<'a> Queue<'a> {
         self.attach(configuration, archive).await
     }
 
-    async fn attach(&mut self, configuration: &Configuration, archive: &Blob) -> Result<()> {
+    pub async fn attach(&mut self, configuration: &Configuration, archive: &Blob) -> Result<()> {
         configurations::entity::archive(configuration.id).attach(&self.tx, archive, self.workspace.id).await?;
         if !configuration.speculative && !configuration.provisional {
             self.workspace.configuration_id = Some(configuration.id);
@@ -216,6 +221,10 @@ impl<'a> Queue<'a> {
                 (None, run.sealed_variables.take().filter(|_| is_still_checked));
             self.wind_up(run, had_started).await?;
             self.close_stages(run).await?;
+            self.workspace.effective_run_id = run.took_effect().then_some(run.id).or(self.workspace.effective_run_id);
+        }
+        if run.origin == Origin::Promotion && (event == Event::Release || run.took_effect()) {
+            self.workspace.configuration_id = Some(run.configuration_id);
         }
         self.tx.save(run).await?;
         match event {

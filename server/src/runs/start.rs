@@ -18,7 +18,7 @@ use crate::{App, Error, Result, jobs, workspaces};
 
 pub struct NewRun {
     pub origin: Origin,
-    /// Without one, the tip of the workspace's branch, or else its latest upload.
+    /// Without one, the tip of the workspace's branch, or else its latest upload or promotion.
     pub configuration: Option<ConfigurationId>,
     pub message: String,
     pub options: RunOptions,
@@ -115,7 +115,9 @@ fn checked(app: &App, mut new: NewRun) -> Result<NewRun> {
 pub(crate) async fn configuration(queue: &Queue<'_>, new: &NewRun) -> Result<Configuration> {
     const FIELD: &str = "configuration-version";
     let workspace = &queue.workspace;
-    if let (None, Some(repository)) = (new.configuration, workspace.repository_id) {
+    if let (None, Some(repository)) =
+        (new.configuration, workspace.repository_id.filter(|_| workspace.promotion_source_id.is_none()))
+    {
         let tip = Configuration {
             speculative: new.plan_only,
             provisional: new.save_plan,
@@ -125,7 +127,12 @@ pub(crate) async fn configuration(queue: &Queue<'_>, new: &NewRun) -> Result<Con
         queue.tx.insert(&tip).await?;
         return Ok(tip);
     }
-    let none = || Error::invalid(FIELD, "The workspace has no configuration. Connect a repository or upload one.");
+    let advice = if workspace.promotion_source_id.is_some() {
+        "Promote a commit to it."
+    } else {
+        "Connect a repository or upload one."
+    };
+    let none = || Error::invalid(FIELD, format!("The workspace has no configuration. {advice}"));
     let id = new.configuration.or(workspace.configuration_id).ok_or_else(none)?;
     let found = Entity::find_by_id(id).filter(Column::WorkspaceId.eq(workspace.id)).one(queue.tx.db()).await?;
     let found = found.ok_or_else(|| Error::unknown(FIELD, id))?;

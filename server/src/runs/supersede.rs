@@ -1,4 +1,4 @@
-//! Runs that a newer commit has made pointless.
+//! Runs that a newer commit, or the end of their workspace, has made pointless.
 
 use sea_orm::{ColumnTrait, QueryFilter};
 use terrace_model::id::RunId;
@@ -10,6 +10,8 @@ use crate::Result;
 use crate::access::Actor;
 use crate::platform::db::now;
 
+const OF_COMMITS: [Origin; 3] = [Origin::Push, Origin::Preview, Origin::Promotion];
+
 impl Queue<'_> {
     /// Of the pushes that would wait for a person, only the newest is kept. A plan under way is left to finish.
     pub(super) async fn supersede(&mut self, active: &mut Run) -> Result<()> {
@@ -17,15 +19,27 @@ impl Queue<'_> {
             return Ok(());
         }
         let mut pushes =
-            queue::in_line(self.workspace.id).filter(Column::Origin.eq(Origin::Push)).all(self.tx.db()).await?;
+            queue::in_line(self.workspace.id).filter(Column::Origin.is_in(OF_COMMITS)).all(self.tx.db()).await?;
         let Some(newest) = pushes.pop().filter(|newest| newest.number > active.number) else { return Ok(()) };
-        let is_waiting = active.origin == Origin::Push
+        let is_waiting = OF_COMMITS.contains(&active.origin)
             && matches!(active.status, Status::Planned | Status::PostPlanAwaitingDecision);
         for run in pushes.iter_mut().filter(|run| !run.auto_apply).chain(is_waiting.then_some(active)) {
             self.end(run, Event::Discard, format!("Run #{}, of a newer commit, replaced this one.", newest.number))
                 .await?;
         }
         Ok(())
+    }
+
+    /// Discards the runs that wait in line or for a person. Says whether one is left that is still at work.
+    pub(crate) async fn discard_waiting(&mut self, reason: &str) -> Result<bool> {
+        let mut all = queue::in_line(self.workspace.id).all(self.tx.db()).await?;
+        if let Some(id) = self.workspace.active_run_id {
+            all.push(self.run(id).await?);
+        }
+        for run in all.iter_mut().filter(|run| run.is_discardable()) {
+            self.end(run, Event::Discard, reason).await?;
+        }
+        Ok(all.iter().any(|run| !run.status.is_final()))
     }
 
     /// Cancels a plan, unless it has ended.

@@ -99,6 +99,9 @@ pub(crate) async fn plan_rollback(app: &App, id: RunId) -> Result<()> {
         let (engine_version, working_directory, worker, worker_name) = Default::default();
         let (engine, state, sandboxed) = (queue.workspace.engine, base, true);
         run.setup = Some(Json(Setup {
+            uses_terragrunt: false,
+            modules: Default::default(),
+            deprecations: Vec::new(),
             engine,
             engine_version,
             working_directory,

@@ -39,12 +39,20 @@ pub async fn lacking(app: &App, permit: &Permit<ListVariables>) -> Result<Vec<St
     let Some(needed) = permit.workspace().needed_variables.as_ref().filter(|all| !all.is_empty()) else {
         return Ok(Vec::new());
     };
-    let given = candidates(app.db.reader(), permit.workspace()).await?;
+    without_value(app.db.reader(), permit.workspace(), needed.iter()).await
+}
+
+pub(crate) async fn without_value(
+    db: &impl ConnectionTrait,
+    workspace: &Workspace,
+    names: impl Iterator<Item = &String>,
+) -> Result<Vec<String>> {
+    let given = candidates(db, workspace).await?;
     let gives = |row: &Model, name: &str| match row.category {
         Category::Terraform => row.key == name,
         Category::Env => row.key.strip_prefix("TF_VAR_") == Some(name),
     };
-    Ok(needed.iter().filter(|name| !given.iter().any(|(_, row)| gives(row, name))).cloned().collect())
+    Ok(names.filter(|name| !given.iter().any(|(_, row)| gives(row, name))).cloned().collect())
 }
 
 /// Every variable with its value, for a plan that is starting.

@@ -18,8 +18,8 @@ use terrace_model::secret::Secret;
 use terrace_model::variable::{Category, Variable};
 
 use self::entity::{Column, Entity, Model};
-use crate::access::Territory;
 use crate::access::actions::ListVariables;
+use crate::access::{Actor, Territory};
 use crate::jsonapi::nullable;
 use crate::platform::db::{Require, Tx, now};
 use crate::workspaces::Workspace;
@@ -85,9 +85,43 @@ pub async fn update(app: &App, shelf: WritableShelf, id: VariableId, changes: Ch
 pub async fn delete(app: &App, shelf: WritableShelf, id: VariableId) -> Result<()> {
     let tx = shelf.begin(app).await?;
     let row = shelf.rows().filter(Column::Id.eq(id)).require(tx.db()).await?;
-    Entity::delete_by_id(row.id).exec(tx.db()).await?;
-    shelf.record(app, &tx, "variable.delete", &row, json!({"before": details(app, &row, row.sensitive)?})).await?;
+    remove(app, &tx, &shelf, &row).await?;
     tx.commit().await
+}
+
+/// Sets some of a locked workspace's variables, and removes the named Terraform ones unless they are sensitive.
+pub(crate) async fn put_all(
+    app: &App,
+    tx: &Tx,
+    actor: &Actor,
+    workspace: &Workspace,
+    (given, removed): (Vec<Variable>, &[String]),
+) -> Result<()> {
+    let shelf = WritableShelf::of(actor, workspace);
+    let old = shelf.rows().all(tx.db()).await?;
+    for row in
+        old.iter().filter(|row| row.category == Category::Terraform && !row.sensitive && removed.contains(&row.key))
+    {
+        remove(app, tx, &shelf, row).await?;
+    }
+    for Variable { key, value, category, hcl, sensitive, apply_only } in given {
+        let old = old.iter().find(|row| (row.category, &row.key) == (category, &key)).cloned();
+        let before = old.as_ref().map(|row| open(app, row)).transpose()?;
+        if before.is_some_and(|old| (old.value.expose(), old.hcl, old.sensitive) == (value.expose(), hcl, sensitive)) {
+            continue;
+        }
+        let (key, value, category, hcl, apply_only) =
+            (Some(key), Some(value), Some(category), Some(hcl), Some(apply_only));
+        let changes =
+            Changes { key, value, category, hcl, apply_only, sensitive: sensitive.then_some(true), description: None };
+        write(app, tx, &shelf, old, changes).await?;
+    }
+    Ok(())
+}
+
+async fn remove(app: &App, tx: &Tx, shelf: &WritableShelf, row: &Model) -> Result<()> {
+    Entity::delete_by_id(row.id).exec(tx.db()).await?;
+    shelf.record(app, tx, "variable.delete", row, json!({"before": details(app, row, row.sensitive)?})).await
 }
 
 /// Each variable that may be read, with its workspace.

@@ -69,6 +69,12 @@ impl std::ops::Deref for WritableShelf {
 }
 
 impl WritableShelf {
+    /// Of a workspace that the actor is creating or has a permit for, as the caller has made sure.
+    pub(super) fn of(actor: &Actor, workspace: &workspaces::Workspace) -> Self {
+        let (holder, organization) = (Holder::Workspace(workspace.id), workspace.organization_id);
+        Self(Shelf { holder, organization, actor: actor.clone(), may_write: true })
+    }
+
     /// A transaction that keeps other writers off all of its variables.
     pub(super) async fn begin(&self, app: &App) -> Result<Tx> {
         let tx = app.db.begin().await?;

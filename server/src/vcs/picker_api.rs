@@ -28,6 +28,7 @@ shape! {
         branch: String = outline.branch,
         branches: Vec<String> = outline.branches,
         directories: Vec<Directory> = outline.directories,
+        terragrunt_units: Vec<terrace_model::terragrunt::Unit> = outline.units,
         error: Option<String> = outline.problem,
     }
 }

@@ -1,9 +1,12 @@
 //! What follows from the end of a job, whether its worker reported it or was lost.
 
+use std::collections::BTreeSet;
+
 use sea_orm::EntityTrait;
 use terrace_model::id::LeaseId;
 use terrace_model::lifecycle::{Event, Phase};
 use terrace_model::plan::Counts;
+use terrace_model::registry::Installed;
 use terrace_model::wire::{Artifact, Hashes, Report};
 
 use super::{Held, Leased};
@@ -15,7 +18,7 @@ use crate::platform::{Json, blobs, outbox};
 use crate::runs::entity::artifact;
 use crate::runs::timeline;
 use crate::vcs::checkouts;
-use crate::{App, Error, Result, configurations, repositories};
+use crate::{App, Error, Result, configurations, registry, repositories};
 
 pub(super) async fn finish(app: &App, Held { lease, job }: Held, report: Report) -> Result<()> {
     let outcome = match report {
@@ -78,7 +81,8 @@ impl Leased<'_> {
         let failure = if run.cancel_requested_at.is_some() { Event::Stop } else { Event::Fail };
         match (self.phase, report) {
             (Phase::Plan, Report::Planned { .. }) if failure == Event::Stop => queue.step(run, Event::Stop).await,
-            (Phase::Plan, Report::Planned { engine_version, has_changes, counts, hashes }) => {
+            (Phase::Plan, Report::Planned { engine_version, has_changes, counts, hashes, modules }) => {
+                self.note_modules(modules).await?;
                 self.accept_plan(engine_version, has_changes, counts, hashes).await
             }
             (Phase::Apply, Report::Applied { counts }) => {
@@ -125,6 +129,18 @@ impl Leased<'_> {
             (EngineLock::Released, Report::Abandoned) => Report::Failed { message: forgotten(), counts: None },
             (_, report) => report,
         }
+    }
+
+    async fn note_modules(&mut self, installed: BTreeSet<Installed>) -> Result<()> {
+        let Self { queue, run, .. } = self;
+        let Some(setup) = run.setup.as_mut() else { return Ok(()) };
+        setup.modules.extend(installed);
+        setup.deprecations = registry::uses::warnings(queue.tx.db(), run.organization_id, &setup.modules).await?;
+        for warning in &setup.deprecations {
+            let line = terrace_model::log::event(&format!("Warning: {warning}"));
+            Log::new(run.id, Phase::Plan).say(queue.app, &queue.tx, &line).await?;
+        }
+        Ok(())
     }
 
     async fn accept_plan(

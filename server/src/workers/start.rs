@@ -9,6 +9,7 @@ use terrace_model::variable::Variable;
 use terrace_model::wire::{self, RunJob, Start};
 
 use super::{Held, Leased, presence};
+use crate::configurations::Configuration;
 use crate::logs::Log;
 use crate::platform::Json;
 use crate::platform::db::{Require, now};
@@ -30,12 +31,14 @@ pub(super) async fn start(app: &App, Held { lease, job }: Held, start: Start) ->
     else {
         return Err(Error::LeaseLost);
     };
+    let configuration = configurations::entity::Entity::find_by_id(leased.run.configuration_id);
+    let configuration = configuration.require(leased.queue.tx.db()).await?;
     if leased.job.started_at.is_none() {
         if leased.is_in_place(leased.queue.workspace.execution_in(&project, &organization)).await? {
             if organization.has_had_policies && leased.phase == Phase::Plan {
                 leased.queue.bind_policies(&mut leased.run).await?;
             }
-            leased.begin(start).await?;
+            leased.begin(start, &configuration).await?;
         } else {
             return leased.queue.commit().await.and(Err(Error::LeaseLost));
         }
@@ -43,7 +46,7 @@ pub(super) async fn start(app: &App, Held { lease, job }: Held, start: Start) ->
     if leased.run.status.is_final() {
         return leased.queue.commit().await.and(Err(Error::LeaseLost));
     }
-    let mut described = leased.describe(organization.name, project.name).await?;
+    let mut described = leased.describe(organization.name, project.name, &configuration).await?;
     // A start frees nothing for another run.
     let (tx, workspace) = leased.queue.close_as_is().await?;
     tx.commit().await?;
@@ -65,9 +68,9 @@ impl Leased<'_> {
         self.queue.end(&mut self.run, Event::Abandon, reason).await.map(|()| false)
     }
 
-    async fn begin(&mut self, start: Start) -> Result<()> {
+    async fn begin(&mut self, start: Start, configuration: &Configuration) -> Result<()> {
         let event = match self.phase {
-            Phase::Plan => self.fix_inputs().await.map(|()| Event::StartPlan)?,
+            Phase::Plan => self.fix_inputs(configuration).await.map(|()| Event::StartPlan)?,
             Phase::Apply => self.queue.expire_if_stale(&mut self.run).await.map(|()| Event::StartApply)?,
         };
         if self.run.status.is_final() {
@@ -78,7 +81,7 @@ impl Leased<'_> {
         self.queue.step(&mut self.run, event).await
     }
 
-    async fn fix_inputs(&mut self) -> Result<()> {
+    async fn fix_inputs(&mut self, configuration: &Configuration) -> Result<()> {
         let (app, tx, workspace) = (self.queue.app, &self.queue.tx, &self.queue.workspace);
         let of_run = self.run.sealed_overrides.as_ref().map(|sealed| app.keys.open_json(sealed)).transpose()?;
         let variables = variables::effective::snapshot(app, tx.db(), workspace, of_run.unwrap_or_default()).await?;
@@ -88,6 +91,7 @@ impl Leased<'_> {
         self.run.sealed_variables = Some(app.keys.seal_json(&variables)?);
         self.run.setup = Some(Json(Setup {
             engine: workspace.engine,
+            uses_terragrunt: workspace.uses_terragrunt,
             engine_version: self.run.options.engine_version.as_ref().unwrap_or(&workspace.engine_version).clone(),
             working_directory: names::working_directory(&workspace.working_directory)?,
             state: workspace.state_id,
@@ -95,18 +99,18 @@ impl Leased<'_> {
             pool: worker.pool_id,
             worker_name: worker.name,
             sandboxed: worker.sandboxed,
+            modules: configuration.module.iter().map(|origin| origin.installed.clone()).collect(),
+            deprecations: Vec::new(),
         }));
         Ok(())
     }
 
-    async fn describe(&self, organization: String, project: String) -> Result<RunJob> {
+    async fn describe(&self, organization: String, project: String, configuration: &Configuration) -> Result<RunJob> {
         let Self { queue, run, phase, .. } = self;
         let (Json(setup), sealed) =
             run.setup.clone().zip(run.sealed_variables.as_ref()).context("a started run has no inputs")?;
         let mut variables: Vec<Variable> = queue.app.keys.open_json(sealed)?;
         variables.retain(|variable| variable.reaches(*phase));
-        let configuration = configurations::entity::Entity::find_by_id(run.configuration_id);
-        let configuration = configuration.require(queue.tx.db()).await?;
         Ok(RunJob {
             project,
             commit: configuration.git.as_deref().cloned(),
@@ -124,6 +128,10 @@ impl Leased<'_> {
             redacted_plan: run.origin == Origin::Cloud,
             hostnames: queue.app.settings.hostnames.clone(),
             from_cli: configuration.backend.is_some(),
+            terragrunt: match (setup.uses_terragrunt, phase) {
+                (true, Phase::Plan) => Some(crate::terragrunt::readable_by(queue.tx.db(), &queue.workspace).await?),
+                (is_unit, _) => is_unit.then(Default::default),
+            },
             module_key: match phase {
                 Phase::Plan => ssh_keys::of_workspace(queue.app, &queue.tx, &queue.workspace).await?,
                 Phase::Apply => None,

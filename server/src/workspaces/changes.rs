@@ -8,9 +8,9 @@ use terrace_model::{approval, names, triggers};
 use super::{RemoteChanges, Sharing, Workspace, sharing};
 use crate::access::{InOrganization, Permit};
 use crate::platform::Json;
-use crate::platform::db::Tx;
+use crate::platform::db::{Tx, now};
 use crate::vcs::picker::Hosted;
-use crate::{App, Error, Result, approval_rules, jobs, ssh_keys, tags};
+use crate::{App, Error, Result, approval_rules, jobs, previews, ssh_keys, tags};
 
 #[derive(Default)]
 pub struct Changes {
@@ -18,6 +18,7 @@ pub struct Changes {
     pub description: Option<String>,
     pub engine: Option<Engine>,
     pub engine_version: Option<String>,
+    pub uses_terragrunt: Option<bool>,
     pub working_directory: Option<String>,
     pub auto_apply: Option<bool>,
     pub queue_all_runs: Option<bool>,
@@ -39,6 +40,10 @@ pub struct Changes {
     pub supersedes: Option<bool>,
     pub auto_applies_triggered: Option<bool>,
     pub is_assessed: Option<bool>,
+    pub expiry: terrace_model::expiry::Changes,
+    /// False keeps a new workspace from getting its project's idle limit.
+    pub inherits_expiry: Option<bool>,
+    pub previews: previews::Changes,
     /// `Some(None)` disconnects the repository.
     pub remote: Option<Option<RemoteChanges>>,
 }
@@ -98,6 +103,7 @@ impl Changes {
         workspace.sharing = self.sharing.unwrap_or(workspace.sharing);
         workspace.ssh_key_id = self.ssh_key.unwrap_or(workspace.ssh_key_id);
         workspace.engine = self.engine.unwrap_or(workspace.engine);
+        workspace.uses_terragrunt = self.uses_terragrunt.unwrap_or(workspace.uses_terragrunt);
         workspace.auto_apply = self.auto_apply.unwrap_or(workspace.auto_apply);
         workspace.queue_all_runs = self.queue_all_runs.unwrap_or(workspace.queue_all_runs);
         workspace.triggers = Json(workspace.triggers.0.clone().changed(self.triggers)?);
@@ -120,6 +126,8 @@ impl Changes {
             workspace.needed_variables = None;
             jobs::request_checkout(tx, repository).await?;
         }
+        workspace.expire(workspace.expiry.changed(&self.expiry, now()));
+        self.previews.apply(tx, workspace).await?;
         ssh_keys::check_assignment(app, tx, workspace).await
     }
 }

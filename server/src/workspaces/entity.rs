@@ -18,7 +18,7 @@ text_enum! {
 }
 
 text_enum! {
-    pub enum Origin { Api, Browser, Cli }
+    pub enum Origin { Api, Browser, Cli, Preview }
 }
 
 #[derive(Debug, Clone, PartialEq, DeriveEntityModel)]
@@ -32,6 +32,8 @@ pub struct Model {
     pub description: String,
     pub engine: Engine,
     pub engine_version: String,
+    /// Its working directory is a Terragrunt unit.
+    pub uses_terragrunt: bool,
     /// As it was typed, so that the `tfe` provider sees no difference.
     pub working_directory: String,
     pub auto_apply: bool,
@@ -67,6 +69,13 @@ pub struct Model {
     pub assessment_due_at: Option<DateTimeUtc>,
     /// Those to which its configuration gives no value. `None` until a checkout has said.
     pub needed_variables: Option<crate::platform::Json<std::collections::BTreeSet<String>>>,
+    pub expiry: crate::platform::Json<terrace_model::expiry::Expiry>,
+    /// When the expiry next needs a look.
+    pub expiry_due_at: Option<DateTimeUtc>,
+    /// Set while it is a template, of which each pull request gets a copy.
+    pub previews: Option<crate::platform::Json<crate::previews::Terms>>,
+    /// The stage before it. While this is set, even to a deleted workspace, pushes start nothing here.
+    pub promotion_source_id: Option<WorkspaceId>,
     pub webhook_id: WebhookId,
     /// Set until the first checkout. A commit that is older than this is no push, and starts no run.
     pub connected_at: Option<DateTimeUtc>,
@@ -84,6 +93,8 @@ pub struct Model {
     /// It came from a backup, and no person has confirmed a plan since. Pushes are not applied by themselves.
     pub restored: bool,
     pub latest_run_id: Option<RunId>,
+    /// The last that [took effect](crate::runs::Run::took_effect).
+    pub effective_run_id: Option<RunId>,
     pub configuration_id: Option<ConfigurationId>,
     pub state_id: Option<StateId>,
     pub run_count: i64,
@@ -98,6 +109,12 @@ crate::plain_entity!();
 impl Model {
     pub fn is_locked(&self) -> bool {
         self.locked_by_user_id.is_some() || self.locked_by_run_id.is_some()
+    }
+
+    pub(crate) fn expire(&mut self, expiry: terrace_model::expiry::Expiry) {
+        if expiry != *self.expiry {
+            (self.expiry_due_at, self.expiry.0) = (expiry.reminder(crate::platform::db::now()), expiry);
+        }
     }
 
     pub fn is_held_by(&self, run: RunId) -> bool {

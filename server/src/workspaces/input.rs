@@ -1,16 +1,18 @@
 //! A workspace's settings as the API takes them.
 
+use chrono::{DateTime, Datelike, SubsecRound, Utc};
 use schemars::JsonSchema;
-use serde::{Deserialize, Deserializer, de};
+use serde::Deserialize;
 use terrace_model::engine::Engine;
 use terrace_model::execution::{Execution, ExecutionMode};
+use terrace_model::expiry::{self, Span};
 use terrace_model::id::ConnectionTokenId;
 use terrace_model::secret::Secret;
 use terrace_model::triggers;
 
 use super::{Changes, RemoteChanges, Sharing};
 use crate::jsonapi::{Input, id_in, nullable};
-use crate::{Error, Result, approval_rules, pools, tags};
+use crate::{Error, Result, approval_rules, pools, previews, tags};
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "kebab-case")]
@@ -19,6 +21,8 @@ pub struct WorkspaceChanges {
     #[serde(deserialize_with = "nullable")]
     description: Option<String>,
     engine: Option<Engine>,
+    /// Whether the working directory is a Terragrunt unit.
+    terragrunt: Option<bool>,
     /// `latest`, a version or a constraint.
     #[serde(deserialize_with = "nullable")]
     terraform_version: Option<String>,
@@ -55,10 +59,20 @@ pub struct WorkspaceChanges {
     /// Null disconnects the repository.
     #[serde(deserialize_with = "nullable")]
     vcs_repo: Option<Option<VcsRepoChanges>>,
-    #[schemars(skip)]
-    auto_destroy_at: Option<AutoDestroy>,
-    #[schemars(skip)]
-    auto_destroy_activity_duration: Option<AutoDestroy>,
+    #[serde(deserialize_with = "nullable")]
+    auto_destroy_at: Option<Option<DateTime<Utc>>>,
+    /// Such as `12h` or `14d`, counted from the last change of the state.
+    #[serde(deserialize_with = "nullable")]
+    auto_destroy_activity_duration: Option<String>,
+    /// Whether the workspace is deleted once that destroy has succeeded.
+    auto_destroy_deletes_workspace: Option<bool>,
+    /// False keeps a new workspace from getting its project's duration.
+    inherits_project_auto_destroy: Option<bool>,
+    previews_enabled: Option<bool>,
+    /// The outputs that the pull request's comment shows.
+    preview_outputs: Option<Vec<String>>,
+    /// How many previews may exist at once.
+    preview_limit: Option<u16>,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -107,13 +121,13 @@ impl Overwrites {
     }
 }
 
-/// Refused, unlike other settings that Terrace lacks: whoever sets it counts on resources going away.
-pub enum AutoDestroy {}
+fn storable(at: DateTime<Utc>) -> Result<DateTime<Utc>> {
+    let refusal = || Error::invalid("auto-destroy-at", "The auto-destroy-at must be in a year from 2000 to 9000.");
+    (2000..=9000).contains(&at.year()).then(|| at.trunc_subsecs(0)).ok_or_else(refusal)
+}
 
-impl<'de> Deserialize<'de> for AutoDestroy {
-    fn deserialize<D: Deserializer<'de>>(_: D) -> Result<Self, D::Error> {
-        Err(de::Error::custom("Terrace does not destroy on a schedule"))
-    }
+pub fn idle_limit(given: Option<String>) -> Result<Option<Option<Span>>> {
+    Ok(given.map(|text| Span::parse("auto-destroy-activity-duration", &text)).transpose()?)
 }
 
 /// `execution` and `sharing` are those that hold now.
@@ -139,6 +153,7 @@ pub fn changes(input: Input<WorkspaceChanges>, execution: Execution, sharing: Sh
         name: given.name,
         description: given.description,
         engine: given.engine,
+        uses_terragrunt: given.terragrunt,
         engine_version: given.terraform_version,
         working_directory: given.working_directory,
         auto_apply: given.auto_apply,
@@ -159,6 +174,17 @@ pub fn changes(input: Input<WorkspaceChanges>, execution: Execution, sharing: Sh
         supersedes: given.supersede_runs,
         auto_applies_triggered: given.auto_apply_run_trigger,
         is_assessed: given.assessments_enabled,
+        expiry: expiry::Changes {
+            at: given.auto_destroy_at.map(|at| at.map(storable).transpose()).transpose()?,
+            idle_limit: idle_limit(given.auto_destroy_activity_duration)?,
+            deletes: given.auto_destroy_deletes_workspace,
+        },
+        inherits_expiry: given.inherits_project_auto_destroy,
+        previews: previews::Changes {
+            is_on: given.previews_enabled,
+            outputs: given.preview_outputs,
+            limit: given.preview_limit,
+        },
         project,
         tags,
         ..Default::default()

@@ -19,6 +19,7 @@ pub use remote::RemoteChanges;
 use sea_orm::{ColumnTrait, EntityTrait, QueryFilter, Select};
 use serde_json::json;
 use terrace_model::execution::Execution;
+use terrace_model::expiry;
 use terrace_model::id::{OrganizationId, ProjectId, WebhookId, WorkspaceId};
 
 use self::entity::{Column, Entity};
@@ -26,10 +27,10 @@ use crate::access::actions::*;
 use crate::access::{InOrganization, Permit};
 use crate::organizations::Organization;
 use crate::platform::bus::Topic;
-use crate::platform::db::{Tx, now, require_all};
+use crate::platform::db::{Require, Tx, now, require_all};
 use crate::platform::{Json, Subscription, blobs};
 use crate::tags::{self, Holder};
-use crate::{App, Error, Result, audit, jobs, repositories, runs, vcs};
+use crate::{App, Error, Result, audit, jobs, projects, repositories, runs, vcs};
 
 /// A permit to create a workspace in the project that was asked for, or else in the default one.
 pub async fn permit_creation(
@@ -43,26 +44,37 @@ pub async fn permit_creation(
     }
 }
 
-pub async fn create(
+pub async fn create(app: &App, permit: Permit<CreateWorkspace>, origin: Origin, changes: Changes) -> Result<Workspace> {
+    let (tx, workspace) = begin_creating(app, &permit, origin, changes).await?;
+    tx.commit().await.map(|()| workspace)
+}
+
+/// For a caller that gives it more in the same transaction.
+pub(crate) async fn begin_creating(
     app: &App,
-    permit: Permit<CreateWorkspace>,
+    permit: &Permit<CreateWorkspace>,
     origin: Origin,
     mut changes: Changes,
-) -> Result<Workspace> {
+) -> Result<(Tx, Workspace)> {
     (changes.project, changes.name) = (None, Some(changes.name.unwrap_or_default()));
     let (tags, consumers) = (std::mem::take(&mut changes.tags), changes.consumers.take());
     let mut workspace = Workspace { project_id: permit.target(), ..blank(permit.organization(), origin) };
     let (hosted, tx) = (changes.locate(app, &workspace).await?, app.db.begin().await?);
-    changes.apply(app, &tx, &permit, &mut workspace, hosted).await?;
-    refuse_admin_settings(&permit, &workspace)?;
+    let inherits_expiry = changes.inherits_expiry.unwrap_or(true) && changes.expiry.at.flatten().is_none();
+    changes.apply(app, &tx, permit, &mut workspace, hosted).await?;
+    refuse_admin_settings(permit, &workspace)?;
+    if inherits_expiry && workspace.expiry.idle_limit.is_none() {
+        let project = projects::entity::Entity::find_by_id(workspace.project_id).require(tx.db()).await?;
+        let inherited = expiry::Changes { idle_limit: Some(project.idle_limit), ..Default::default() };
+        workspace.expire(workspace.expiry.changed(&inherited, now()));
+    }
     tx.insert(&workspace).await.map_err(|error| name_taken(error, &workspace))?;
     placement::check(&tx, &workspace).await?;
-    audit::record(&tx, &permit, json!({"workspace": workspace.id, "after": settings(&tx, &workspace).await?})).await?;
-    tags::edit(&tx, &permit, Holder::Workspace(workspace.id), tags).await?;
-    sharing::edit(&tx, &permit, &workspace, consumers).await?;
+    audit::record(&tx, permit, json!({"workspace": workspace.id, "after": settings(&tx, &workspace).await?})).await?;
+    tags::edit(&tx, permit, Holder::Workspace(workspace.id), tags).await?;
+    sharing::edit(&tx, permit, &workspace, consumers).await?;
     announce(&tx, &workspace);
-    tx.commit().await?;
-    Ok(workspace)
+    Ok((tx, workspace))
 }
 
 /// Someone who may only create workspaces must not get an apply, or past the project's rule, by creating one.
@@ -72,6 +84,8 @@ fn refuse_admin_settings(permit: &Permit<CreateWorkspace>, new: &Workspace) -> R
         ("local execution", new.execution == Some(Execution::Local)),
         ("an agent pool", new.execution.and_then(Execution::pool).is_some()),
         ("an SSH key", new.ssh_key_id.is_some()),
+        ("previews", new.previews.is_some()),
+        ("a time to be destroyed", new.expiry.at.is_some() && !permit.may::<ConfirmRun>()),
         ("auto-apply", (new.auto_apply || new.auto_applies_triggered) && !permit.may::<ConfirmRun>()),
     ];
     match used.into_iter().find(|&(_, is_used)| is_used && !permit.may::<UpdateWorkspace>()) {
@@ -215,6 +229,7 @@ async fn settings(tx: &Tx, workspace: &Workspace) -> Result<serde_json::Value> {
         "name": workspace.name,
         "engine": workspace.engine,
         "engine_version": workspace.engine_version,
+        "terragrunt": workspace.uses_terragrunt,
         "working_directory": workspace.working_directory,
         "auto_apply": workspace.auto_apply,
         "project": workspace.project_id,
@@ -232,10 +247,14 @@ async fn settings(tx: &Tx, workspace: &Workspace) -> Result<serde_json::Value> {
         "supersedes": workspace.supersedes,
         "auto_applies_triggered": workspace.auto_applies_triggered,
         "assessed": workspace.assessment_due_at.is_some(),
+        "destroy_at": workspace.expiry.at,
+        "destroy_when_idle": workspace.expiry.idle_limit.map(|limit| limit.to_string()),
+        "delete_when_destroyed": workspace.expiry.deletes,
+        "previews": workspace.previews,
     }))
 }
 
-fn blank(organization: &Organization, origin: Origin) -> Workspace {
+pub(crate) fn blank(organization: &Organization, origin: Origin) -> Workspace {
     Workspace {
         id: WorkspaceId::generate(),
         organization_id: organization.id,
@@ -244,6 +263,7 @@ fn blank(organization: &Organization, origin: Origin) -> Workspace {
         description: String::new(),
         engine: organization.engine,
         engine_version: "latest".to_owned(),
+        uses_terragrunt: false,
         working_directory: String::new(),
         auto_apply: false,
         queue_all_runs: false,
@@ -268,6 +288,10 @@ fn blank(organization: &Organization, origin: Origin) -> Workspace {
         notifies: false,
         assessment_due_at: None,
         needed_variables: None,
+        expiry: Json(Default::default()),
+        expiry_due_at: None,
+        previews: None,
+        promotion_source_id: None,
         webhook_id: WebhookId::generate(),
         connected_at: None,
         last_commit: None,
@@ -279,6 +303,7 @@ fn blank(organization: &Organization, origin: Origin) -> Workspace {
         held: false,
         restored: false,
         latest_run_id: None,
+        effective_run_id: None,
         configuration_id: None,
         state_id: None,
         run_count: 0,

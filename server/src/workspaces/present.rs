@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use actix_web::HttpRequest;
-use chrono::{DateTime, Utc};
+use chrono::{DateTime, SubsecRound, Utc};
 use terrace_model::approval::Rule;
 use terrace_model::engine::Engine;
 use terrace_model::execution::{Execution, ExecutionMode};
@@ -49,6 +49,7 @@ shape! {
         name: String = workspace.name,
         description: String = workspace.description,
         engine: Engine = workspace.engine,
+        terragrunt: bool = workspace.uses_terragrunt,
         // An engine refuses to write state if the workspace names another version than its own.
         terraform_version: String = if facts.is_for_job { "latest" } else { &workspace.engine_version },
         working_directory: String = workspace.working_directory,
@@ -69,13 +70,23 @@ shape! {
         supersede_runs: bool = workspace.supersedes,
         auto_apply_run_trigger: bool = workspace.auto_applies_triggered,
         assessments_enabled: bool = workspace.assessment_due_at.is_some(),
+        #[serde(skip_serializing_if = "Option::is_none")]
+        auto_destroy_at: Option<DateTime<Utc>> = workspace.expiry.at.map(|at| at.trunc_subsecs(0)),
+        #[serde(skip_serializing_if = "Option::is_none")]
+        auto_destroy_activity_duration: Option<String> = workspace.expiry.idle_limit.map(|limit| limit.to_string()),
+        auto_destroy_deletes_workspace: bool = workspace.expiry.deletes,
+        /// Why the time has passed and the resources are still there.
+        auto_destroy_error: Option<String> = workspace.expiry.problem,
+        previews_enabled: bool = workspace.previews.is_some(),
+        preview_outputs: Vec<String> = workspace.previews.as_ref().map(|terms| terms.outputs.clone()).unwrap_or_default(),
+        preview_limit: u16 = workspace.previews.as_deref().cloned().unwrap_or_default().limit,
         structured_run_output_enabled: bool = workspace.structured_output,
         global_remote_state: bool = workspace.sharing == Sharing::Organization,
         project_remote_state: bool = workspace.sharing == Sharing::Project,
         /// The tags that have no value.
         tag_names: Vec<String> = facts.tag_names,
         source: String = match workspace.origin {
-            Origin::Api => "tfe-api",
+            Origin::Api | Origin::Preview => "tfe-api",
             Origin::Browser => "tfe-ui",
             Origin::Cli => "terraform",
         },

@@ -93,7 +93,28 @@ impl RemoteChanges {
         Ok(())
     }
 
-    pub(crate) fn plain(self, app: &App, old: Option<Opened>) -> Result<(RemoteUrl, Credential)> {
+    /// For a follower that is no workspace, and so has no pool.
+    pub(crate) async fn repository(
+        self,
+        app: &App,
+        tx: &Tx,
+        organization: OrganizationId,
+        was_at: Option<RepositoryId>,
+        hosted: Option<Hosted>,
+    ) -> Result<RepositoryId> {
+        if let Some(hosted) = hosted {
+            let id = repositories::find_or_create_hosted(app, tx, &hosted).await?;
+            return errands::request(tx, id, errands::Kind::Survey, 0).await.map(|_| id);
+        }
+        let old = match was_at {
+            Some(id) => Some(repositories::open(app, tx.db(), id).await?),
+            None => None,
+        };
+        let (url, credential) = self.plain(app, old)?;
+        repositories::find_or_create(app, tx, organization, None, &url, &credential).await
+    }
+
+    fn plain(self, app: &App, old: Option<Opened>) -> Result<(RemoteUrl, Credential)> {
         let url = match (&self.identifier, &old) {
             (None, Some(old)) => old.url.clone(),
             (text, _) => RemoteUrl::parse(text.as_deref().unwrap_or_default())?,

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use sea_orm::{ColumnTrait, EntityTrait, QueryFilter, QueryOrder, QuerySelect, QueryTrait, Select};
+use sea_orm::{ColumnTrait, Condition, EntityTrait, QueryFilter, QueryOrder, QuerySelect, QueryTrait, Select};
 use serde_json::json;
 use terrace_model::id::WorkspaceId;
 
@@ -48,6 +48,20 @@ fn consumers(workspace: &Workspace, sharing: Sharing) -> Select<Entity> {
         }
     };
     others.order_by_asc(lower(Column::Name))
+}
+
+/// The same rule from the other side: matches the workspaces that name the reader.
+pub(crate) fn naming(reader: &Workspace) -> Condition {
+    let named = entity::Entity::find().filter(entity::Column::ConsumerId.eq(reader.id));
+    let named = named.select_only().column(entity::Column::WorkspaceId).into_query();
+    Condition::all().add(Column::Sharing.eq(Sharing::Named)).add(Column::Id.in_subquery(named))
+}
+
+/// Matches those that share with it by their project or their organization.
+pub(crate) fn open_to(reader: &Workspace) -> Condition {
+    let nearby =
+        Condition::all().add(Column::Sharing.eq(Sharing::Project)).add(Column::ProjectId.eq(reader.project_id));
+    Condition::any().add(Column::Sharing.eq(Sharing::Organization)).add(nearby)
 }
 
 pub(crate) async fn is_shared(app: &App, workspace: &Workspace, with: WorkspaceId) -> Result<bool> {

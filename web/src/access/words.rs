@@ -23,6 +23,7 @@ pub fn right(right: &Right) -> (&'static str, &'static str) {
         Right::ManageRunTasks => {
             ("Manage run tasks", "A task is given whole plans, secrets included. Also read all workspaces.")
         }
+        Right::ManageModules => ("Manage modules", "Publish them. Their code runs in every workspace that calls them."),
         Right::ManageAgentPools => (
             "Manage agent pools",
             "With their tokens, which reach the secrets of their runs. Also read all workspaces.",

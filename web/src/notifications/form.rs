@@ -9,7 +9,7 @@ use terrace_server::notifications::{self, Changes, Notification};
 use crate::failure::{Problem, Reply};
 use crate::request::Pairs;
 
-const TRIGGERS: [(Trigger, &str); 9] = [
+const TRIGGERS: [(Trigger, &str); 11] = [
     (Trigger::NeedsAttention, "A run needs someone"),
     (Trigger::Errored, "A run fails or is canceled"),
     (Trigger::Completed, "A run finishes"),
@@ -19,6 +19,8 @@ const TRIGGERS: [(Trigger, &str); 9] = [
     (Trigger::Drifted, "Something drifts"),
     (Trigger::CheckFailure, "A check starts to fail"),
     (Trigger::AssessmentFailed, "Assessments start to fail"),
+    (Trigger::AutoDestroyReminder, "The workspace is about to expire"),
+    (Trigger::AutoDestroyResults, "Its destroy at expiry ends"),
 ];
 
 #[derive(Default, Deserialize)]
@@ -89,7 +91,12 @@ impl Editor {
                 ..Fields::default()
             },
             None => Fields {
-                triggers: vec![Trigger::NeedsAttention, Trigger::Errored, Trigger::Drifted],
+                triggers: vec![
+                    Trigger::NeedsAttention,
+                    Trigger::Errored,
+                    Trigger::Drifted,
+                    Trigger::AutoDestroyReminder,
+                ],
                 ..Fields::default()
             },
         };

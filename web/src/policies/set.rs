@@ -132,12 +132,6 @@ impl SetPage {
         Ok(Self { set: Some(set), version: versions::in_force(app, &permit).await?, form, ..blank_page })
     }
 
-    /// An address that was refused may have had a password in it.
-    fn shown_repository(&self) -> &str {
-        let has_secret = self.form.repository.split_once("://").is_some_and(|(_, rest)| rest.contains('@'));
-        if has_secret && self.problem.message().is_some() { "" } else { &self.form.repository }
-    }
-
     fn reply(self) -> Reply {
         Ok(html(self.problem.status(), &self))
     }

@@ -15,6 +15,7 @@ pub fn routes(config: &mut ServiceConfig) {
     config.service((
         picker::repositories,
         picker::directories,
+        picker::discover,
         commits::show,
         pulls::show,
         pulls::plan,

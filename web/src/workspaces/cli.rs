@@ -41,8 +41,9 @@ impl CliPage {
     /// It takes the place of discovery, which a CLI does only over TLS.
     fn host_block(&self) -> String {
         let (services, hostname) = (discovery::services(&self.base), self.hostname());
-        let lines =
-            ["tfe.v2", "tfe.v2.1", "state.v2"].map(|name| format!("    \"{name}\" = {}\n", services[name])).concat();
+        let lines = ["tfe.v2", "tfe.v2.1", "state.v2", "modules.v1"]
+            .map(|name| format!("    \"{name}\" = {}\n", services[name]))
+            .concat();
         format!("host \"{hostname}\" {{\n  services = {{\n{lines}  }}\n}}\n\n{}", self.credentials())
     }
 

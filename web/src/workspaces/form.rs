@@ -63,6 +63,7 @@ pub struct Fields {
     pub version: String,
     pub working_directory: String,
     pub auto_apply: bool,
+    pub uses_terragrunt: bool,
     #[serde(deserialize_with = "or_none")]
     pub connection: Option<ConnectionId>,
     pub repository: String,
@@ -109,6 +110,7 @@ impl Fields {
             version: workspace.engine_version.clone(),
             working_directory: workspace.working_directory.clone(),
             auto_apply: workspace.auto_apply,
+            uses_terragrunt: workspace.uses_terragrunt,
             repository: remote.map(|remote| remote.identifier.clone()).unwrap_or_default(),
             connection: remote.and_then(|remote| Some(remote.connection.as_ref()?.id)),
             tag_pattern: workspace.tag_pattern.clone(),
@@ -165,6 +167,7 @@ impl Fields {
             engine_version: Some(self.version.clone()),
             working_directory: Some(self.working_directory.clone()),
             auto_apply: Some(self.auto_apply),
+            uses_terragrunt: Some(self.uses_terragrunt),
             queue_all_runs: Some(self.plan_now),
             remote: Some((!self.repository.trim().is_empty()).then_some(remote)),
             triggers: triggers::Changes {

@@ -1,8 +1,10 @@
 use actix_web::get;
 use askama::Template;
+use terrace_server::access::actions::WriteVariables;
 use terrace_server::platform::paging::PageRequest;
 use terrace_server::pools::{self, Pool};
 use terrace_server::runs::{self, Listed};
+use terrace_server::self_service::{self, Provenance};
 use terrace_server::states::output::{self, Output};
 use terrace_server::tags::{Binding, Tags};
 use terrace_server::workspaces;
@@ -22,6 +24,7 @@ struct OverviewPage {
     outputs: Option<Vec<Output>>,
     tags: Vec<Binding>,
     pool: Option<Pool>,
+    provenance: Option<Provenance>,
 }
 
 #[get("/app/{organization}/workspaces/{workspace}")]
@@ -31,6 +34,7 @@ pub async fn show(here: Here) -> Reply {
         runs::list(here.app(), &permit.also()?, &Default::default(), PageRequest::new(None, Some(5))).await?.items;
     let tags = Tags::of_workspaces(here.app(), permit, std::slice::from_ref(permit.workspace())).await?;
     page(&OverviewPage {
+        provenance: self_service::provenance(here.app(), permit).await?,
         pool: pools::of_workspace(here.app(), permit, header.mode).await?,
         frame,
         header,

@@ -4,6 +4,7 @@ mod fetch;
 mod history;
 mod http;
 mod judge;
+mod modules;
 mod outline;
 mod pack;
 mod policies;
@@ -42,7 +43,7 @@ pub async fn perform(worker: &Arc<Worker>, lease: &Lease, job: CheckoutJob) -> R
 
 fn look(job: &CheckoutJob, cache: &Path) -> anyhow::Result<(CheckedOut, Vec<(usize, File)>)> {
     let (mut answer, mut archives) = (CheckedOut::default(), Vec::new());
-    if job.wants.is_empty() && job.outlines.is_empty() && job.policies.is_empty() {
+    if job.wants.is_empty() && job.outlines.is_empty() && job.policies.is_empty() && job.modules.is_empty() {
         return Ok((answer, archives));
     }
     std::fs::create_dir_all(cache).context("Cannot write to the worker's disk")?;
@@ -62,5 +63,6 @@ fn look(job: &CheckoutJob, cache: &Path) -> anyhow::Result<(CheckedOut, Vec<(usi
     answer.outlines = job.outlines.iter().map(|(&id, branch)| (id, outline::of(&mirror, &listing, branch))).collect();
     answer.policies =
         job.policies.iter().filter_map(|(&id, folder)| Some((id, policies::of(&mirror, &listing, folder)?))).collect();
-    Ok((answer, archives))
+    let (found, packed) = modules::of(&mirror, &listing);
+    Ok((CheckedOut { modules: found, ..answer }, archives.into_iter().chain(packed).collect()))
 }

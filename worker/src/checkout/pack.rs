@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, bail};
 use git2::{Commit, Config, Tree};
 use terrace_model::git::RemoteUrl;
+use terrace_model::module::join;
 
 use super::fetch::Mirror;
 use crate::archive::Packer;
@@ -22,6 +23,46 @@ const EXECUTABLE: i32 = 0o100755;
 pub fn commit(mirror: &Mirror, commit: &Commit, submodules: bool) -> anyhow::Result<File> {
     let mut packer = Packer::new(mirror.cache, mirror.job.limits)?;
     add(&mut packer, mirror, &commit.tree()?, Path::new(""), submodules.then_some(0))?;
+    packer.finish()
+}
+
+/// One directory, with each link to a file of the commit replaced by that file: the engines unpack no links.
+pub fn module(mirror: &Mirror, commit: &Commit, directory: &str) -> anyhow::Result<File> {
+    let (repository, root, limits) = (&mirror.repository, commit.tree()?, mirror.job.limits);
+    let top = match directory {
+        "" => Ok(root.clone()),
+        _ => root.get_path(directory.as_ref()).and_then(|entry| repository.find_tree(entry.id())),
+    };
+    let top = top.ok().with_context(|| format!("The commit has no directory {directory}."))?;
+    let (mut packer, mut unvisited, mut total) = (Packer::new(mirror.cache, limits)?, vec![(String::new(), top)], 0);
+    while let Some((within, tree)) = unvisited.pop() {
+        for entry in &tree {
+            let path = format!("{within}{}", String::from_utf8_lossy(entry.name_bytes()));
+            let file = match entry.filemode() {
+                DIRECTORY => {
+                    packer.directory(path.as_ref())?;
+                    unvisited.push((path + "/", repository.find_tree(entry.id())?));
+                    continue;
+                }
+                SUBMODULE => bail!("{path} is a git submodule, and a module is published without them."),
+                SYMLINK => {
+                    let link = repository.find_blob(entry.id())?;
+                    let target = str::from_utf8(link.content()).ok().filter(|target| !target.starts_with('/'));
+                    let target = target.and_then(|target| join(&format!("{directory}/{within}"), target));
+                    let file = target.and_then(|target| root.get_path(target.as_ref()).ok());
+                    file.filter(|file| ![DIRECTORY, SUBMODULE, SYMLINK].contains(&file.filemode())).with_context(
+                        || format!("The link {path} does not lead straight to a file in the repository."),
+                    )?
+                }
+                _ => entry.to_owned(),
+            };
+            let size = repository.odb()?.read_header(file.id())?.0 as u64;
+            total += size;
+            limits.module().check(total)?;
+            let content = || Ok(Cursor::new(repository.find_blob(file.id())?.content().to_vec()));
+            packer.file(path.as_ref(), file.filemode() == EXECUTABLE, size, content)?;
+        }
+    }
     packer.finish()
 }
 

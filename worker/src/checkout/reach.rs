@@ -5,6 +5,7 @@ use std::path::Path;
 
 use git2::{Repository, Tree, TreeEntry, TreeWalkMode, TreeWalkResult};
 use terrace_model::module::{self, Module};
+use terrace_model::terragrunt::{self, Unit};
 
 use super::pack::SYMLINK;
 
@@ -42,7 +43,13 @@ impl<'a> Modules<'a> {
 
     pub fn reach(&mut self, start: &str) -> Reach {
         let (mut reach, mut visited, mut unvisited) = (Reach::default(), BTreeSet::new(), vec![start.to_owned()]);
-        reach.variables = self.variables(start);
+        match self.unit(start) {
+            Some(unit) => {
+                unvisited.extend(unit.module);
+                (reach.places, reach.doubt) = (unit.files, unit.doubt);
+            }
+            None => reach.variables = self.variables(start),
+        }
         while let Some(directory) = unvisited.pop() {
             let module = self.module(&directory);
             let calls = module.calls.iter().filter_map(|call| module::join(&directory, call));
@@ -61,6 +68,19 @@ impl<'a> Modules<'a> {
         }
         reach.places.extend(linked);
         reach
+    }
+
+    /// `None` unless the directory is Terragrunt's.
+    pub fn unit(&self, directory: &str) -> Option<Unit> {
+        let open = |path: &str| {
+            let entry = self.root.get_path(path.as_ref()).ok()?;
+            let blob = self
+                .repository
+                .find_blob(follow(self.repository, &self.root, path.to_owned(), entry, &mut BTreeSet::new())?.id())
+                .ok()?;
+            Some(String::from_utf8_lossy(blob.content().get(..LARGEST_FILE).unwrap_or(blob.content())).into_owned())
+        };
+        open(&module::join(directory, terragrunt::FILE)?).map(|_| terragrunt::describe(directory, &open))
     }
 
     /// What a file, or anything beneath a directory, links to.

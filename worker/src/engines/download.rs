@@ -1,21 +1,20 @@
 //! Downloads an engine from its maker's release site or a mirror of it, and checks it against the published checksum.
 
 use std::fs::{File, Permissions};
-use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
-use std::time::Duration;
 
 use anyhow::{Context, bail};
-use reqwest::{Client, Response, StatusCode};
 use semver::Version;
 use serde_json::Value;
-use sha2::{Digest, Sha256};
 use terrace_model::engine::{Engine, Requirement};
 use url::Url;
 
 use super::Installed;
 use crate::blocking;
+use crate::fetching::{self, get};
+
+const LARGEST: u64 = 1 << 30;
 
 /// A mirror has the same paths as the site that it stands in for, and OpenTofu's has `api.json` at its root.
 #[derive(Clone, Default)]
@@ -31,30 +30,22 @@ impl Releases {
         wanted: &Requirement,
         into: &Path,
     ) -> anyhow::Result<Installed> {
-        let client =
-            Client::builder().connect_timeout(Duration::from_secs(10)).read_timeout(Duration::from_secs(60)).build()?;
         let version = match wanted.exact() {
             Some(version) => version.clone(),
             None => {
-                let index: Value =
-                    get(&client, &self.index(engine)).await?.json().await.map_err(reqwest::Error::without_url)?;
+                let index: Value = get(&self.index(engine)).await?.json().await.map_err(reqwest::Error::without_url)?;
                 listed(&index).filter(|version| wanted.accepts(version)).max().context("no release matches")?
             }
         };
         let (folder, package) = (self.folder(engine, &version), format!("{engine}_{version}_{}.zip", platform()));
-        let sums = get(&client, &format!("{folder}/{engine}_{version}_SHA256SUMS")).await?;
+        let sums = get(&format!("{folder}/{engine}_{version}_SHA256SUMS")).await?;
         let sums = sums.text().await.map_err(reqwest::Error::without_url)?;
         let published =
             sums.lines().find(|line| line.trim_end().ends_with(&package)).and_then(|line| line.split(' ').next());
         let published = published.with_context(|| format!("the release has no {package}"))?;
 
-        let mut response = get(&client, &format!("{folder}/{package}")).await?;
-        let (mut zip, mut hash) = (tempfile::tempfile_in(into)?, Sha256::new());
-        while let Some(piece) = response.chunk().await.map_err(reqwest::Error::without_url)? {
-            hash.update(&piece);
-            zip.write_all(&piece)?;
-        }
-        if hex::encode(hash.finalize()) != published {
+        let (zip, sha256) = fetching::save(&format!("{folder}/{package}"), into, LARGEST).await?;
+        if sha256 != published {
             bail!("{package} does not match its published checksum");
         }
         let program = into.join(format!("{engine}-{version}"));
@@ -93,24 +84,9 @@ fn listed(index: &Value) -> impl Iterator<Item = Version> {
     ids.chain(keys).filter_map(|text| Version::parse(text).ok()).filter(|version| version.build.is_empty())
 }
 
-fn platform() -> String {
+pub fn platform() -> String {
     let system = std::env::consts::OS.replace("macos", "darwin");
     format!("{system}_{}", std::env::consts::ARCH.replace("x86_64", "amd64").replace("aarch64", "arm64"))
-}
-
-/// An error never repeats the URL, since a mirror's may hold a password.
-async fn get(client: &Client, url: &str) -> anyhow::Result<Response> {
-    let response = client
-        .get(url)
-        .send()
-        .await
-        .map_err(reqwest::Error::without_url)
-        .context("the release site does not answer")?;
-    match response.status() {
-        StatusCode::NOT_FOUND => bail!("there is no such release"),
-        status if !status.is_success() => bail!("the release site says {status}"),
-        _ => Ok(response),
-    }
 }
 
 fn extract(zip: File, engine: Engine, program: &Path) -> anyhow::Result<()> {

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use anyhow::Context;
-pub use download::Releases;
+pub use download::{Releases, platform};
 use semver::Version;
 use terrace_model::engine::{Engine, Requirement};
 use tokio::process::Command;
@@ -53,6 +53,14 @@ impl Engines {
             let has = if versions.is_empty() { "none".to_owned() } else { versions.join(", ") };
             format!("{} {wanted} is not installed (this worker has {has}) and cannot be downloaded", engine.title())
         })
+    }
+
+    /// In `--engine-dir`, or else on `PATH`.
+    pub fn terragrunt(&self) -> anyhow::Result<PathBuf> {
+        let all = self.given.iter().map(|directory| directory.join("terragrunt")).chain(crate::on_path("terragrunt"));
+        all.flat_map(|path| path.canonicalize())
+            .next()
+            .context("This worker has no terragrunt. Put it on its PATH, or in --engine-dir.")
     }
 
     async fn installed(&self, engine: Engine) -> Vec<Installed> {

@@ -11,7 +11,7 @@ use nix::sys::signal::Signal;
 use terrace_model::wire::{Artifact, Hashes, Report};
 
 use super::command::Command;
-use super::{Context, Setback, inputs, open_regular};
+use super::{Context, Setback, init, inputs, open_regular};
 use crate::Worker;
 use crate::client::Lease;
 use crate::engines::Installed;
@@ -35,9 +35,9 @@ pub async fn perform(context: &Context<'_>, engine: &Installed) -> anyhow::Resul
     let title = context.job.engine.title();
     context.say(&format!("Applying with {title} {} on {}", engine.version, context.worker.config.name))?;
     // The tree has all that `init` made except the providers.
-    if context.journal.open_working_directory()?.exists(".terraform.lock.hcl") {
+    if context.journal.open_working_directory()?.exists(terrace_model::providers::LOCK_FILE) {
         // The plan has its own copy of the lock file, and the engine applies it with no other providers.
-        Command::new(context, engine, "init", &["-input=false", "-no-color", "-get=false"]).expect(&[0]).await?;
+        init::run(context, engine).await?;
     }
     // A plan may not write state, so it may not leave a file that would be recovered as one.
     let directory = context.journal.open_working_directory()?;

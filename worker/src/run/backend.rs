@@ -30,6 +30,9 @@ pub fn replace(context: &Context) -> anyhow::Result<()> {
             "" => "The root of the configuration".to_owned(),
             directory => format!("The working directory {directory}"),
         };
+        if context.unit.is_none() && directory.exists(terrace_model::terragrunt::FILE) {
+            bail!("{place} is a Terragrunt unit. Turn Terragrunt on in the workspace's settings.");
+        }
         bail!("{place} has no .tf files. Check the workspace's working directory.");
     }
     if directory.exists("terraform.tfstate") {
@@ -38,10 +41,12 @@ pub fn replace(context: &Context) -> anyhow::Result<()> {
     for stray in STRAY {
         drop(directory.remove_file(stray).or_else(|_| directory.remove_dir_all(stray)));
     }
-    let cloud =
-        json!({"hostname": inputs::HOST, "organization": job.organization, "workspaces": {"name": job.workspace}});
-    let backend = if job.options.edit.is_some() { edit::backend(context) } else { json!({"cloud": cloud}) };
+    let backend = if job.options.edit.is_some() { edit::backend(context) } else { cloud(context, &job.workspace) };
     Ok(directory.write(override_name(&files), json!({"terraform": backend}).to_string())?)
+}
+
+pub fn cloud(context: &Context, workspace: &str) -> serde_json::Value {
+    json!({"cloud": {"hostname": inputs::HOST, "organization": context.job.organization, "workspaces": {"name": workspace}}})
 }
 
 fn configuration_files(directory: &Dir, engine: Engine) -> std::io::Result<Vec<String>> {

@@ -6,35 +6,47 @@ use std::path::Path;
 
 use serde_json::json;
 use terrace_model::hcl;
+use terrace_model::registry::GENERIC_HOST;
 
 use super::inputs::{HOST, Mounts};
 use super::{Context, open_regular};
+use crate::Registry;
 
-/// What HCP Terraform's configurations say for "this server".
-const GENERIC_HOST: &str = "localterraform.com";
+pub const FILE: &str = "cli.tfrc";
 const LONGEST_FILE: u64 = 1024 * 1024;
 
-pub fn text(context: &Context, mounts: &Mounts) -> String {
-    let (api, token) = (json!(format!("{}/api/v2/", context.worker.server.base_url())), context.token.expose());
+/// `cached` are the providers whose locked versions are in the cache, so that no registry need be asked.
+pub fn text(context: &Context, mounts: &Mounts, cached: &[String]) -> String {
+    let (base, token) = (context.worker.server.base_url(), context.token.expose());
+    let [api, modules] = ["v2", "registry/v1/modules"].map(|path| json!(format!("{base}/api/{path}/")));
     let mut config = String::new();
     for host in hostnames(context) {
         config += &format!(
-            "host \"{host}\" {{\n  services = {{ \"tfe.v2\" = {api}, \"tfe.v2.1\" = {api}, \"state.v2\" = {api} }}\n}}\n\
+            "host \"{host}\" {{\n  services = {{ \"tfe.v2\" = {api}, \"tfe.v2.1\" = {api}, \"state.v2\" = {api}, \
+             \"modules.v1\" = {modules} }}\n}}\n\
              credentials \"{host}\" {{\n  token = \"{token}\"\n}}\n"
         );
     }
-    if let Some(mirror) = &mounts.providers {
-        let (path, mirrored) =
-            (json!(context.worker.sandbox.inside(mirror)), json!(mirrored_providers(&mirror.source)));
+    for Registry { host, url } in &context.worker.config.provider_registries {
+        let modules = json!(url.join("../modules/").map(String::from).unwrap_or_default());
         config += &format!(
-            "provider_installation {{\n  filesystem_mirror {{\n    path = {path}\n  }}\n  direct {{\n    exclude = {mirrored}\n  }}\n}}\n"
+            "host \"{host}\" {{\n  services = {{ \"providers.v1\" = \"{url}\", \"modules.v1\" = {modules} }}\n}}\n"
         );
     }
-    config
+    let mirror =
+        |mount| format!("  filesystem_mirror {{\n    path = {}\n  }}\n", json!(context.worker.sandbox.inside(mount)));
+    let mirrors = String::from_iter(mounts.providers.iter().chain([&mounts.cache]).map(mirror));
+    let settled = json!([&given_providers(context), cached].concat());
+    config + &format!("provider_installation {{\n{mirrors}  direct {{\n    exclude = {settled}\n  }}\n}}\n")
 }
 
-/// Every name by which `terraform_remote_state` may mean this server.
-fn hostnames(context: &Context) -> BTreeSet<String> {
+/// Those in `--provider-dir`.
+pub fn given_providers(context: &Context) -> Vec<String> {
+    context.worker.config.provider_dir.as_deref().map(mirrored_providers).unwrap_or_default()
+}
+
+/// Every name by which `terraform_remote_state` or a module's source may mean this server.
+pub fn hostnames(context: &Context) -> BTreeSet<String> {
     let typed = context.job.from_cli.then(|| backend_hostname(context)).flatten();
     let names = context.job.hostnames.iter().chain(&typed).map(String::as_str).chain([HOST, GENERIC_HOST]);
     let is_plain =

@@ -28,17 +28,29 @@ pub struct Command<'a> {
     pub mounts: Mounts,
     /// Keeps this many bytes of stdout for the worker, in place of logging it.
     pub capture: Option<u64>,
+    /// Runs in place of the engine, which it may call.
+    pub wrapper: Option<Mount>,
 }
 
 impl<'a> Command<'a> {
     pub fn new(context: &'a Context, engine: &'a Installed, name: &'static str, arguments: &[&str]) -> Self {
         let arguments = [name].iter().chain(arguments).map(|&argument| argument.to_owned()).collect();
-        Self { context, engine, name, arguments, environment: Vec::new(), mounts: Mounts::of(context), capture: None }
+        Self {
+            context,
+            engine,
+            name,
+            arguments,
+            environment: Vec::new(),
+            mounts: Mounts::of(context),
+            capture: None,
+            wrapper: None,
+        }
     }
 
     /// Returns the exit code if it is one of those expected.
     pub async fn expect(self, codes: &[i32]) -> anyhow::Result<i32> {
-        let title = format!("{} {}", self.context.job.engine, self.arguments[0]);
+        let program = self.wrapper.clone().unwrap_or_else(|| engine_mount(self.context, self.engine)).target;
+        let title = format!("{} {}", program.file_name().unwrap_or_default().display(), self.arguments[0]);
         match self.run().await? {
             (_, Some(reason)) => Err(reason),
             (Some(Outcome { excess: Some(excess), .. }), _) => Err(anyhow!(excess)),
@@ -91,22 +103,36 @@ impl<'a> Command<'a> {
     }
 
     fn launch(&self, temporary: &Path) -> (Launch, Vec<Mount>) {
-        let (Context { worker, job, .. }, mounts) = (self.context, &self.mounts);
+        let (Context { worker, journal, .. }, mounts) = (self.context, &self.mounts);
         let inside = |mount| worker.sandbox.inside(mount).to_owned();
-        let engine = Mount::read_only(&self.engine.program, Path::new(inputs::ENGINE_DIR).join(job.engine.to_string()));
+        let engine = engine_mount(self.context, self.engine);
         let launch = Launch {
-            program: inside(&engine),
+            program: inside(self.wrapper.as_ref().unwrap_or(&engine)),
             arguments: self.arguments.clone(),
             environment: inputs::environment(self.context, mounts, temporary)
                 .into_iter()
                 .chain(self.environment.clone())
                 .collect(),
-            directory: inside(&mounts.tree).join(&job.working_directory),
+            directory: inside(&mounts.tree).join(&journal.working_directory),
             capture: self.capture,
             grace: (self.name != apply::COMMAND).then_some(GRACE),
             allowance: worker.config.allowance,
             writable: mounts.own().into_iter().map(inside).collect(),
         };
-        (launch, mounts.own().into_iter().chain(&mounts.providers).chain([&engine]).cloned().collect())
+        (
+            launch,
+            mounts
+                .own()
+                .into_iter()
+                .chain(&mounts.providers)
+                .chain([&mounts.cache, &engine])
+                .chain(&self.wrapper)
+                .cloned()
+                .collect(),
+        )
     }
+}
+
+pub fn engine_mount(context: &Context, engine: &Installed) -> Mount {
+    Mount::read_only(&engine.program, Path::new(inputs::ENGINE_DIR).join(context.job.engine.to_string()))
 }

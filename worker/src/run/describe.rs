@@ -45,12 +45,13 @@ pub async fn describe(context: &Context<'_>, engine: &Installed, is_appliable: b
     let remembered = if has_orphans { prior_summary(context).await } else { None }.unwrap_or_default().provisioners;
 
     let (journal, dir, options, kind) = (context.journal.clone(), context.dir.clone(), job.options.clone(), job.engine);
+    let of_mocks = context.unit.as_ref().map(|unit| unit.cautions()).unwrap_or_default();
     let (files, counts) = blocking(move || {
         let (scratch, mut files, mut secrets) = (dir.path(""), Vec::new(), journal.secrets.clone());
         secrets.extend(document.iter().flat_map(PlanDocument::secrets));
         let masker = Masker::new(&secrets)?;
         let in_words = text.map(|text| log_diff(&dir, text, &masker)).transpose()?.flatten();
-        let (summary, counts) = match document {
+        let (mut summary, counts) = match document {
             Some(document) => {
                 let (sources, mut review) = (sources::read(&journal, kind)?, document.review(&masker));
                 let surroundings = Surroundings { sources: &sources, options: &options, remembered };
@@ -68,6 +69,7 @@ pub async fn describe(context: &Context<'_>, engine: &Installed, is_appliable: b
                 (Summary { unread, ..Summary::default() }, in_words.unwrap_or_default())
             }
         };
+        summary.cautions.extend(of_mocks);
         log_cautions(&dir, &summary.cautions)?;
         if let Some(schemas) = schemas {
             json.rewind()?;

@@ -54,6 +54,6 @@ pub async fn perform(context: &Context<'_>, engine: &Installed, edit: &Edit) -> 
     let state = open_regular(&copies.open_dir(&context.job.workspace)?, STATE).context("The engine wrote no state")?;
     context.lease.upload(Artifact::ProposedState, &state).await?;
     // The server works out what changed.
-    let (has_changes, counts, hashes) = Default::default();
-    Ok(Report::Planned { engine_version: engine.version.to_string(), has_changes, counts, hashes })
+    let (has_changes, counts, hashes, modules) = Default::default();
+    Ok(Report::Planned { engine_version: engine.version.to_string(), has_changes, counts, hashes, modules })
 }

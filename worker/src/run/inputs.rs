@@ -18,7 +18,6 @@ pub const HOST: &str = "terrace.internal";
 pub const PLAN_FILE: &str = "tfplan";
 pub const ENGINE_DIR: &str = "/terrace/bin";
 const AUTHORITY_DIR: &str = "authority";
-const CLI_CONFIG: &str = "cli.tfrc";
 
 /// The paths inside a sandbox are fixed, because a plan stores them.
 pub struct Mounts {
@@ -27,6 +26,7 @@ pub struct Mounts {
     pub plan: Mount,
     pub scratch: Mount,
     pub providers: Option<Mount>,
+    pub cache: Mount,
 }
 
 impl Mounts {
@@ -36,6 +36,7 @@ impl Mounts {
             input: Mount::read_only(context.dir.path("input"), "/terrace/input"),
             plan: Mount::writable(context.dir.path("plan"), "/terrace/plan"),
             scratch: Mount::writable(context.dir.path("scratch"), "/tmp"),
+            cache: Mount::read_only(context.worker.providers.mirror(), "/terrace/cache"),
             providers: context
                 .worker
                 .config
@@ -57,7 +58,7 @@ impl Mounts {
 
 pub fn write(context: &Context) -> anyhow::Result<()> {
     let mounts = Mounts::of(context);
-    fs::write(mounts.input.source.join(CLI_CONFIG), cli_config::text(context, &mounts))?;
+    fs::write(mounts.input.source.join(cli_config::FILE), cli_config::text(context, &mounts, &[]))?;
     if let Some(certificates) = &context.worker.authority {
         fs::create_dir(mounts.input.source.join(AUTHORITY_DIR))?;
         fs::write(mounts.input.source.join(AUTHORITY_DIR).join("ca.pem"), certificates)?;
@@ -105,7 +106,7 @@ pub fn environment(context: &Context, mounts: &Mounts, temporary: &Path) -> BTre
     let fixed = [
         ("HOME", sandbox.inside(&mounts.scratch).display().to_string()),
         ("TMPDIR", temporary.display().to_string()),
-        ("TF_CLI_CONFIG_FILE", sandbox.inside(&mounts.input).join(CLI_CONFIG).display().to_string()),
+        ("TF_CLI_CONFIG_FILE", sandbox.inside(&mounts.input).join(cli_config::FILE).display().to_string()),
         ("TF_FORCE_LOCAL_BACKEND", "1".to_owned()),
         ("TF_IN_AUTOMATION", "1".to_owned()),
         ("TF_INPUT", "0".to_owned()),
@@ -116,7 +117,8 @@ pub fn environment(context: &Context, mounts: &Mounts, temporary: &Path) -> BTre
     let all = defaults.chain(own).chain(fixed).chain(of_edit).map(|(key, value)| (key.to_owned(), value));
     let identity = &context.identity.setup;
     let identity = identity.environment().chain(identity.input_variables().filter(|_| job.phase == Phase::Plan));
-    run_facts(job).chain(all).chain(identity).collect()
+    let of_unit = context.unit.iter().flat_map(|unit| unit.environment.clone());
+    run_facts(job).chain(of_unit).chain(all).chain(identity).collect()
 }
 
 /// HCP Terraform gives these to every run, and configurations declare them as input variables.

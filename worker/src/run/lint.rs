@@ -19,7 +19,7 @@ const FORMAT: &str = "fmt";
 pub const COMMANDS: [&str; 2] = [VALIDATE, FORMAT];
 
 pub async fn report(context: &Context<'_>, engine: &Installed, files: &[String]) -> anyhow::Result<()> {
-    let (directory, masker) = (&context.job.working_directory, Masker::new(&context.journal.secrets)?);
+    let (directory, masker) = (&context.journal.working_directory, Masker::new(&context.journal.secrets)?);
     let (validation, unformatted) = tokio::join!(
         capture(context, engine, VALIDATE, &[VALIDATE, "-json"], &[0, 1]),
         unformatted(context, engine, files)
@@ -31,7 +31,7 @@ pub async fn report(context: &Context<'_>, engine: &Installed, files: &[String])
 
 async fn unformatted(context: &Context<'_>, engine: &Installed, files: &[String]) -> anyhow::Result<Vec<String>> {
     let (job, tree) = (&context.job, Dir::open_ambient_dir(&context.journal.tree, ambient_authority())?);
-    let up = "../".repeat(job.working_directory.split_terminator('/').count());
+    let up = "../".repeat(context.journal.working_directory.split_terminator('/').count());
     let known =
         files.iter().filter(|path| tree.is_file(path) && (job.engine == Engine::Tofu || !path.ends_with(".tofu")));
     let targets: Vec<_> = known.map(|path| format!("./{up}{path}")).collect();
@@ -42,6 +42,6 @@ async fn unformatted(context: &Context<'_>, engine: &Installed, files: &[String]
         [FORMAT, "-write=false", "-no-color"].into_iter().chain(targets.iter().map(String::as_str)).collect();
     // It exits with 2 if a file cannot be parsed, and still lists the others.
     let listed = std::io::read_to_string(capture(context, engine, FORMAT, &arguments, &[0, 2]).await?)?;
-    let listed = listed.lines().filter_map(|path| module::join(&job.working_directory, path));
+    let listed = listed.lines().filter_map(|path| module::join(&context.journal.working_directory, path));
     Ok(listed.filter(|path| files.contains(path)).collect())
 }

@@ -7,6 +7,7 @@ mod command;
 mod describe;
 mod edit;
 mod identity;
+mod init;
 mod inputs;
 mod lint;
 mod log;
@@ -14,6 +15,7 @@ mod module_key;
 mod plan;
 mod sources;
 mod supervision;
+mod terragrunt;
 mod vault;
 
 use std::fs::{self, File};
@@ -47,6 +49,7 @@ struct Context<'a> {
     token: Secret,
     journal: Journal,
     identity: identity::Identity,
+    unit: Option<terragrunt::Unit>,
     deadline: Instant,
 }
 
@@ -90,8 +93,18 @@ pub async fn perform(
         secrets: job.variables.iter().flat_map(Variable::secrets).chain(credentials).collect(),
     };
     let deadline = Instant::now() + job.limits.time_for(job.phase);
-    let mut context =
-        Context { worker, lease, heartbeat, dir, job, token, journal, identity: Default::default(), deadline };
+    let mut context = Context {
+        worker,
+        lease,
+        heartbeat,
+        dir,
+        job,
+        token,
+        journal,
+        identity: Default::default(),
+        unit: None,
+        deadline,
+    };
     let prepared = context.prepare().await;
     let pump = Pump::start(lease.clone(), dir, &context.journal);
     let result = match (prepared, context.job.phase) {
@@ -111,8 +124,10 @@ pub async fn recover(worker: &Worker, lease: &Lease, heartbeat: &Heartbeat, dir:
     let Some(journal) = dir.journal()? else { return Ok(Report::Abandoned) };
     let pump = Pump::start(lease.clone(), dir, &journal);
     let mut result = Ok(Report::Abandoned);
-    for name in ["init", "plan", edit::COMMAND]
+    for name in terragrunt::COMMANDS
         .into_iter()
+        .chain(init::COMMANDS)
+        .chain(["plan", edit::COMMAND])
         .chain(describe::COMMANDS)
         .chain(lint::COMMANDS)
         .chain([apply::COMMAND])
@@ -192,15 +207,20 @@ impl Context<'_> {
         })
         .await?;
         fs::remove_file(self.dir.path("archive"))?;
+        inputs::write(self)?;
+        module_key::write(self)?;
+        if self.job.terragrunt.is_some() {
+            terragrunt::enter_unit(self, &engine).await?;
+        }
         if self.job.phase == Phase::Plan {
             backend::replace(self)?;
         }
-        inputs::write(self)?;
-        module_key::write(self)?;
+        self.hand_over().await.map(|()| engine)
+    }
+
+    async fn hand_over(&self) -> anyhow::Result<()> {
         let (worker, mounts) = (self.worker.clone(), inputs::Mounts::of(self));
-        blocking(move || mounts.own().into_iter().try_for_each(|mount| worker.sandbox.hand_over(&mount.source)))
-            .await?;
-        Ok(engine)
+        blocking(move || mounts.own().into_iter().try_for_each(|mount| worker.sandbox.hand_over(&mount.source))).await
     }
 
     async fn download_files(&self) -> anyhow::Result<()> {

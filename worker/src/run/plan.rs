@@ -1,19 +1,15 @@
 //! `init` and `plan`, and the files that let any worker apply the result.
 
-use std::fs::File;
-use std::io::{Read, Seek};
-
 use anyhow::Context as _;
 use cap_std::ambient_authority;
 use cap_std::fs::Dir;
-use sha2::{Digest, Sha256};
 use terrace_model::wire::{Artifact, Hashes, Report, RunOptions};
 
 use super::command::Command;
 use super::describe::describe;
 use super::inputs::{self, Mounts};
-use super::{Context, lint, module_key, open_regular};
-use crate::archive::Packer;
+use super::{Context, cli_config, init, lint, module_key, open_regular, sources};
+use crate::archive::{Packer, sha256};
 use crate::blocking;
 use crate::engines::Installed;
 
@@ -33,28 +29,38 @@ pub async fn perform(context: &Context<'_>, engine: &Installed) -> anyhow::Resul
 pub async fn initialise(context: &Context<'_>, engine: &Installed, doing: &str) -> anyhow::Result<()> {
     let (title, worker) = (context.job.engine.title(), &context.worker.config.name);
     context.say(&format!("{doing} with {title} {} on {worker}", engine.version))?;
-    let mut init = Command::new(context, engine, "init", &["-input=false", "-no-color"]);
-    init.environment.extend(module_key::environment(context));
-    init.expect(&[0]).await?;
+    init::run(context, engine).await?;
     Ok(module_key::remove(context)?)
 }
 
 async fn plan(context: &Context<'_>, engine: &Installed) -> anyhow::Result<Report> {
     let job = &context.job;
     initialise(context, engine, "Planning").await?;
+    let modules = sources::installed(&context.journal, &cli_config::hostnames(context))?;
 
     // The server holds the workspace's lock, and a plan that may never be applied needs none.
     let mut plan =
         Command::new(context, engine, "plan", &["-input=false", "-json", "-detailed-exitcode", "-lock=false"]);
     plan.arguments.push(format!("-out={}", plan.mounts.plan_file(context)));
+    plan.arguments.extend(context.unit.iter().flat_map(|unit| unit.arguments.clone()));
     plan.arguments.extend(option_arguments(&job.options).into_iter().chain(inputs::variable_arguments(context)));
     let has_changes = plan.expect(&[0, HAS_CHANGES]).await? == HAS_CHANGES;
 
     // No process of the plan is left, and `show` cannot write to these files, so what is shown is what is stored.
-    let is_appliable = (has_changes || job.options.allow_empty_apply) && !job.plan_only;
+    let refusal = context.unit.as_ref().and_then(|unit| unit.refusal()).filter(|_| !job.plan_only);
+    let is_appliable = (has_changes || job.options.allow_empty_apply) && !job.plan_only && refusal.is_none();
     let storing = async { if is_appliable { store_plan(context).await.map(Some) } else { Ok(None) } };
     let (hashes, counts) = tokio::join!(storing, describe(context, engine, is_appliable));
-    Ok(Report::Planned { engine_version: engine.version.to_string(), has_changes, counts: counts?, hashes: hashes? })
+    if let (Some(refusal), Ok(_)) = (refusal, &counts) {
+        anyhow::bail!(refusal);
+    }
+    Ok(Report::Planned {
+        engine_version: engine.version.to_string(),
+        has_changes,
+        counts: counts?,
+        hashes: hashes?,
+        modules,
+    })
 }
 
 fn option_arguments(options: &RunOptions) -> Vec<String> {
@@ -70,6 +76,7 @@ fn option_arguments(options: &RunOptions) -> Vec<String> {
 }
 
 async fn store_plan(context: &Context<'_>) -> anyhow::Result<Hashes> {
+    context.unit.as_ref().map(|unit| unit.keep(&context.journal)).transpose()?;
     let (mounts, scratch, limits) = (Mounts::of(context), context.dir.path(""), context.job.limits);
     let (plan, tree, hashes) = blocking(move || {
         let plan = open_regular(&Dir::open_ambient_dir(mounts.plan.source, ambient_authority())?, inputs::PLAN_FILE)?;
@@ -85,13 +92,4 @@ async fn store_plan(context: &Context<'_>) -> anyhow::Result<Hashes> {
     .context("Cannot keep the plan")?;
     tokio::try_join!(context.lease.upload(Artifact::PlanFile, &plan), context.lease.upload(Artifact::Tree, &tree))?;
     Ok(hashes)
-}
-
-fn sha256(mut file: &File) -> std::io::Result<String> {
-    let (mut hash, mut buffer) = (Sha256::new(), vec![0; 64 * 1024]);
-    file.rewind()?;
-    while let count @ 1.. = file.read(&mut buffer)? {
-        hash.update(&buffer[..count]);
-    }
-    Ok(hex::encode(hash.finalize()))
 }

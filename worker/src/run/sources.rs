@@ -1,5 +1,6 @@
 //! Reads the text of each module that `init` installed or found.
 
+use std::collections::BTreeSet;
 use std::io::Read;
 
 use cap_std::ambient_authority;
@@ -7,6 +8,8 @@ use cap_std::fs::Dir;
 use serde_json::Value;
 use terrace_model::engine::Engine;
 use terrace_model::module;
+use terrace_model::names::plain;
+use terrace_model::registry::Installed;
 use terrace_model::source::Sources;
 
 use super::open_regular;
@@ -15,18 +18,49 @@ use crate::job_dir::Journal;
 const LONGEST_FILE: u64 = 1024 * 1024;
 /// The run's own code could have written the list of modules.
 const MOST_BYTES: usize = 64 * 1024 * 1024;
+const MOST_MODULES: usize = 200;
+
+pub fn text(directory: &Dir, name: &str) -> Option<String> {
+    std::io::read_to_string(open_regular(directory, name).ok()?.take(LONGEST_FILE)).ok()
+}
+
+fn manifest(journal: &Journal) -> std::io::Result<Vec<Value>> {
+    let manifest = text(&journal.open_working_directory()?, ".terraform/modules/modules.json");
+    let mut manifest: Value = serde_json::from_str(&manifest.unwrap_or_default()).unwrap_or_default();
+    Ok(manifest.get_mut("Modules").and_then(Value::as_array_mut).map(std::mem::take).unwrap_or_default())
+}
+
+/// The modules that came from a registry. `own_hosts` are the names of this server.
+pub fn installed(journal: &Journal, own_hosts: &BTreeSet<String>) -> std::io::Result<BTreeSet<Installed>> {
+    let describe = |listed: &Value| {
+        let (source, version) = listed["Source"].as_str()?.split("//").next().zip(listed["Version"].as_str())?;
+        let own = source.split_once('/').filter(|(host, _)| own_hosts.contains(*host));
+        Some(Installed { source: plain(own.map_or(source, |(_, rest)| rest)), version: plain(version) })
+    };
+    let all: BTreeSet<_> = manifest(journal)?.iter().filter_map(describe).collect();
+    Ok(all.into_iter().take(MOST_MODULES).collect())
+}
+
+pub struct Module {
+    /// Its name in the calls that lead to it. The root's is empty.
+    key: String,
+    /// Each one's path from the working directory, and its text.
+    pub files: Vec<(String, String)>,
+}
 
 pub fn read(journal: &Journal, engine: Engine) -> std::io::Result<Sources> {
-    let text = |directory: &Dir, name: &str| {
-        std::io::read_to_string(open_regular(directory, name).ok()?.take(LONGEST_FILE)).ok()
-    };
-    let manifest = text(&journal.open_working_directory()?, ".terraform/modules/modules.json");
-    let manifest: Value = serde_json::from_str(&manifest.unwrap_or_default()).unwrap_or_default();
-    let listed = manifest["Modules"].as_array().into_iter().flatten();
+    let mut sources = Sources::default();
+    for Module { key, files } in modules(journal, engine)? {
+        files.iter().for_each(|(path, text)| sources.add(&key, path, text));
+    }
+    Ok(sources)
+}
+
+pub fn modules(journal: &Journal, engine: Engine) -> std::io::Result<Vec<Module>> {
+    let listed = manifest(journal)?;
     let called =
-        listed.filter_map(|one| one["Key"].as_str().zip(one["Dir"].as_str())).filter(|(key, _)| !key.is_empty());
-    let (tree, mut sources, mut bytes) =
-        (Dir::open_ambient_dir(&journal.tree, ambient_authority())?, Sources::default(), 0);
+        listed.iter().filter_map(|one| one["Key"].as_str().zip(one["Dir"].as_str())).filter(|(key, _)| !key.is_empty());
+    let (tree, mut all, mut bytes) = (Dir::open_ambient_dir(&journal.tree, ambient_authority())?, Vec::new(), 0);
     for (key, relative) in [("", ".")].into_iter().chain(called) {
         let place = module::join(&journal.working_directory, relative);
         let Some(directory) = place.and_then(|place| tree.open_dir(format!("./{place}")).ok()) else { continue };
@@ -36,14 +70,16 @@ pub fn read(journal: &Journal, engine: Engine) -> std::io::Result<Sources> {
             _ => false,
         };
         let names = directory.entries()?.flatten().filter_map(|entry| entry.file_name().into_string().ok());
-        for name in names.filter(is_read).collect::<std::collections::BTreeSet<_>>() {
+        let mut files = Vec::new();
+        for name in names.filter(is_read).collect::<BTreeSet<_>>() {
             let text = text(&directory, &name).unwrap_or_default();
             bytes += text.len();
             if bytes > MOST_BYTES {
-                return Ok(sources);
+                return Ok(all);
             }
-            sources.add(key, format!("{relative}/{name}").trim_start_matches("./"), &text);
+            files.push((format!("{relative}/{name}").trim_start_matches("./").to_owned(), text));
         }
+        all.push(Module { key: key.to_owned(), files });
     }
-    Ok(sources)
+    Ok(all)
 }

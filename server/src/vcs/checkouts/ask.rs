@@ -51,6 +51,7 @@ pub async fn start(app: &App, lease: LeaseId, id: RepositoryId) -> Result<Checko
         wants,
         outlines,
         policies: crate::policies::follow::wanted(db, id).await?,
+        modules: crate::registry::follow::wanted(db, id).await?,
         outbound: app.settings.outbound.clone(),
         allow_local: app.settings.allow_local_repos,
         limits: app.settings.limits,

@@ -43,6 +43,8 @@ pub async fn conclude(app: &App, job: &Job, lease: LeaseId, outcome: Result<&Che
         pulls::plans::settle(&ended, index, tip).await?;
     }
     crate::policies::follow::accept(app, id, outcome.map(|answer| &answer.policies)).await?;
+    let (modules, archives) = (outcome.map(|answer| &answer.modules), |index| archive(lease, index));
+    Box::pin(crate::registry::follow::accept(app, id, modules, archives)).await?;
     let tx = app.db.begin().await?;
     let repository = repositories::lock(&tx, id).await?;
     jobs::lock_leased(&tx, lease).await?.remove(&tx).await?;

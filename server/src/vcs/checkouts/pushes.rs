@@ -167,6 +167,9 @@ async fn deliver(
     Ok(Some(match planned_by {
         Some(run) => decision.because("Someone had just started a run.").with_run(run),
         None if !verdict.is_affected => decision,
+        None if workspace.promotion_source_id.is_some() => {
+            decision.because("The workspace takes commits by promotion.")
+        }
         None if was_there && !workspace.queue_all_runs => {
             decision.because("It was there before the workspace was connected.")
         }

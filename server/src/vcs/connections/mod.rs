@@ -92,10 +92,26 @@ async fn check_pool(tx: &Tx, connection: &Connection) -> Result<()> {
     pools::scope::is_open_to_all(tx, &pool).await?.then_some(()).ok_or_else(|| Error::invalid("agent-pool", refusal()))
 }
 
+/// The people who sign in with these accounts of the connection's service.
+pub(crate) async fn linked_users(
+    db: &impl ConnectionTrait,
+    id: ConnectionId,
+    accounts: impl IntoIterator<Item = &String>,
+) -> Result<Vec<terrace_model::id::UserId>> {
+    use crate::sso::identities::entity::{Column, Entity};
+    let home = find(db, id).await?.http_url;
+    let linked =
+        Entity::find().filter(Column::Issuer.is_in([format!("{home}/"), home])).filter(Column::Subject.is_in(accounts));
+    Ok(linked.all(db).await?.into_iter().map(|identity| identity.user_id).collect())
+}
+
 async fn refuse_if_used(db: &impl ConnectionTrait, id: ConnectionId) -> Result<()> {
     use workspaces::entity::{Column, Entity};
     if let Some(set) = crate::policies::follow::sets_through(id).one(db).await? {
         return Err(Error::conflict(format!("The policy set {} uses this connection. Disconnect it first.", set.name)));
+    }
+    if let Some(module) = crate::registry::follow::modules_through(id).one(db).await? {
+        return Err(Error::conflict(format!("The module {} uses this connection. Disconnect it first.", module.name)));
     }
     let users = Entity::find().filter(Column::RepositoryId.in_subquery(repositories::ids_through(id)));
     match sea_orm::PaginatorTrait::count(users, db).await? {

@@ -26,7 +26,7 @@ use crate::platform::db::{Require, Tx, now};
 use crate::platform::paging::{Page, PageRequest};
 use crate::repositories::{self, Repository};
 use crate::workspaces::{self, Workspace};
-use crate::{App, Error, Result, audit, jobs, sso};
+use crate::{App, Error, Result, audit, jobs};
 
 const KEPT_BYTES: usize = 64 * 1024;
 
@@ -172,15 +172,15 @@ pub(crate) async fn pushers(
     repository: RepositoryId,
     commits: &[String],
 ) -> Result<Vec<UserId>> {
-    use sso::identities::entity as identities;
-    let pushes = Entity::find()
-        .filter(Column::RepositoryId.eq(repository))
-        .filter(Column::Pushed.is_in(commits))
-        .all(db)
-        .await?;
+    let pushes = pushes(db, repository, commits).await?;
     let Some(push) = pushes.first() else { return Ok(Vec::new()) };
-    let home = connections::find(db, push.connection_id).await?.http_url;
-    let linked = identities::Entity::find().filter(identities::Column::Issuer.is_in([format!("{home}/"), home]));
-    let senders = identities::Column::Subject.is_in(pushes.iter().map(|push| &push.notice.sender_id));
-    Ok(linked.filter(senders).all(db).await?.into_iter().map(|identity| identity.user_id).collect())
+    connections::linked_users(db, push.connection_id, pushes.iter().map(|push| &push.notice.sender_id)).await
+}
+
+pub(crate) async fn pushes(
+    db: &impl ConnectionTrait,
+    repository: RepositoryId,
+    commits: &[String],
+) -> Result<Vec<Delivery>> {
+    Ok(Entity::find().filter(Column::RepositoryId.eq(repository)).filter(Column::Pushed.is_in(commits)).all(db).await?)
 }

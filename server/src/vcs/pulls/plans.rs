@@ -139,6 +139,8 @@ async fn start(
 ) -> Result<Tx> {
     let (old, archive) = (of(pull.id).all(tx.db()).await?, checkouts::archive(ended.lease, index).find(tx.db()).await?);
     let (mut plans, mut decisions, facts) = (Vec::new(), Vec::new(), &pull.facts);
+    let templates =
+        Vec::from_iter(followers.iter().filter(|one| one.previews.is_some() && !facts.is_foreign()).map(|one| one.id));
     for workspace in followers {
         let (verdict, id) = (judged.verdicts.get(&workspace.id), workspace.id);
         let is_affected = verdict.is_some_and(|verdict| verdict.is_affected);
@@ -191,6 +193,8 @@ async fn start(
         });
         plans.push(plan);
     }
+    let planned = plans.iter().filter(|plan| templates.contains(&plan.workspace_id));
+    crate::previews::want(&tx, pull.id, planned.filter_map(|plan| Some((plan.workspace_id, plan.run_id?)))).await?;
     Entity::delete_many().filter(Column::PullId.eq(pull.id)).exec(tx.db()).await?;
     tx.put(&plans).await?;
     tx.put(&decisions).await.map(|()| tx)

@@ -73,6 +73,7 @@ async fn compose(client: &Client<'_>, pull: &Pull, sha: String) -> Result<Report
         target: pull.facts.target.clone(),
         behind: if pull.state == PullState::Open { pull.behind } else { 0 },
         problem: pull.problem.clone(),
+        previews: crate::previews::told(app, pull.id, outcome).await?,
     })
 }
 

@@ -58,6 +58,9 @@ async fn store(app: &App, repository: &Repository, facts: forge::Pull) -> Result
         make_due(&tx, &mut pull).await?;
     }
     tx.put(std::slice::from_ref(&pull)).await?;
+    if has_moved && !is_open {
+        crate::previews::want(&tx, pull.id, [].into_iter()).await?;
+    }
     if pull.is_due {
         jobs::request_checkout(&tx, repository.id).await?;
     } else if has_news {

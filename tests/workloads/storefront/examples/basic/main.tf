@@ -1,0 +1,5 @@
+module "shop" {
+  source = "../.."
+  title  = "Basic"
+  region = "north"
+}

@@ -1,0 +1,3 @@
+variable "words" {
+  description = "What the banner says."
+}
