@@ -64,7 +64,7 @@ await inBrowser(async (admin, open) => {
   await sees(page.locator("#outputs"), "Every answer but the key.");
   await sees(page.locator("#resources"), "terraform_data.shop");
   assert.equal(await page.locator("#readme :is(img, script)").count(), 0);
-  await page.getByText("Sizes").click();
+  await page.getByText("Sizes", { exact: true }).click();
   await inspect(page, "module");
   await follow(page, "modules/banner");
   await sees(page.locator("#inputs"), "What the banner says.");

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::io::Read;
 
 use cap_std::fs::Dir;
-use serde_json::{Value, json};
-use terrace_model::{names, variable};
+use serde_json::Value;
+use terrace_model::{mask, names, variable};
 
 use crate::run::open_regular;
 
@@ -44,10 +44,11 @@ impl Notes {
     }
 
     pub fn secrets(&self) -> Vec<String> {
-        let of_unit = |outputs| {
-            terrace_model::state::secrets(json!({"outputs": outputs}).to_string().as_bytes()).unwrap_or_default()
-        };
-        self.outputs.values().flat_map(of_unit).collect()
+        let (outputs, mut found) = (self.outputs.values().filter_map(Value::as_object).flatten(), Vec::new());
+        for (_, output) in outputs.filter(|(_, output)| output["sensitive"] == true) {
+            mask::collect_leaves(&output["value"], &mut found);
+        }
+        found
     }
 
     /// Its inputs, and the `env_vars` of its `extra_arguments`.
