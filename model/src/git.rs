@@ -193,7 +193,7 @@ impl Commit {
     }
 }
 
-/// The commits since a workspace's last apply.
+/// The commits since a workspace's last apply, or those that a pull request adds to its target.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct History {

@@ -8,7 +8,7 @@ use sea_orm::{ColumnTrait, EntityTrait, QueryFilter, QueryOrder, QuerySelect};
 use serde::Deserialize;
 use serde_json::json;
 use terrace_model::expiry::Span;
-use terrace_model::id::{ConfigurationId, WorkspaceId};
+use terrace_model::id::{ConfigurationId, RunId, WorkspaceId};
 use terrace_model::wire::RunOptions;
 
 use crate::access::actions::{DeleteWorkspace, ExtendWorkspace};
@@ -18,6 +18,7 @@ use crate::notifications::events;
 use crate::platform::db::now;
 use crate::runs::queue::Queue;
 use crate::runs::{self, NewRun, Origin, Run};
+use crate::states::reads;
 use crate::workspaces::entity::{Column, Entity};
 use crate::workspaces::{self, Workspace};
 use crate::{App, Error, Result, audit, background, configurations};
@@ -47,18 +48,28 @@ pub(crate) fn routes(api: &mut Routes) {
     api.post("/workspaces/{id}/actions/extend", handle, "Puts off a workspace's `auto-destroy-at`");
 }
 
-/// A destroy that waits is discarded. One that is at work must be canceled first.
 pub async fn extend(app: &App, permit: Permit<ExtendWorkspace>, by: &str) -> Result<()> {
     let by = Span::parse("by", by)?.ok_or_else(|| Error::invalid("by", "Say by how much, such as 7d."))?;
     let mut queue = Queue::open(app, permit.target()).await?;
     let before = queue.workspace.expiry.0.clone();
     let later = before.extended(by, now()).ok_or_else(|| Error::conflict("This workspace does not expire."))?;
-    if before.run.is_some() && queue.discard_waiting("The workspace was given more time.").await? {
-        return Err(Error::conflict("The destroy has begun. Cancel its run first."));
+    if let Some(destroy) = before.run {
+        call_off(&mut queue, destroy).await?;
     }
     audit::record(&queue.tx, &permit, audit::change(before.at, later.at)).await?;
     queue.workspace.expire(later);
     queue.commit().await.map(drop)
+}
+
+/// A destroy that waits is ended. One that is at work must be canceled first.
+pub(crate) async fn call_off(queue: &mut Queue<'_>, destroy: RunId) -> Result<()> {
+    let mut run = queue.run(destroy).await?;
+    if run.status.is_executing() {
+        return Err(Error::conflict("The destroy has begun. Cancel its run first."));
+    } else if !run.status.is_final() {
+        queue.end_waiting(&mut run, "The workspace was given more time.").await?;
+    }
+    Ok(())
 }
 
 pub(crate) async fn attend_due(app: &App) -> Result<()> {
@@ -82,10 +93,10 @@ async fn attend(app: &App, found: &Workspace) -> Result<()> {
         (queue.workspace.expiry.is_reminded, queue.workspace.expiry_due_at) = (true, found.expiry.at);
         return queue.commit().await.map(drop);
     }
-    let is_locked = queue.workspace.held || queue.workspace.locked_by_user_id.is_some();
-    let is_busy = is_locked || queue.discard_waiting("The workspace has expired.").await?;
+    let hindrance = hindrance(&queue).await?;
+    let is_busy = hindrance.is_some() || queue.discard_waiting("The workspace has expired.").await?;
     let workspace = &mut queue.workspace;
-    workspace.expiry.problem = is_locked.then(|| "It waits until the workspace is unlocked.".to_owned());
+    workspace.expiry.problem = hindrance.map(|end| format!("It waits until {end}."));
     workspace.expiry_due_at = is_busy.then(|| now() + PAUSE);
     match (is_busy, workspace.resource_count, workspace.expiry.deletes) {
         (false, 0, true) => return delete(queue).await,
@@ -99,15 +110,21 @@ async fn attend(app: &App, found: &Workspace) -> Result<()> {
     queue.commit().await.map(drop)
 }
 
+async fn hindrance(queue: &Queue<'_>) -> Result<Option<&'static str>> {
+    if queue.workspace.held || queue.workspace.locked_by_user_id.is_some() {
+        return Ok(Some("the workspace is unlocked"));
+    }
+    // Their own destroys will need its outputs.
+    let readers = Entity::find().filter(reads::readers_of(queue.workspace.id)).filter(Column::ResourceCount.gt(0));
+    let is_needed = readers.all(queue.tx.db()).await?.iter().any(|reader| reader.expiry.at.is_some());
+    Ok(is_needed.then_some("the expiring workspaces that read its outputs are destroyed"))
+}
+
 async fn destroy(queue: &mut Queue<'_>) -> Result<Result<Run, String>> {
     let configuration = applied_configuration(queue).await?;
-    // A preview's latest may be code that nobody has confirmed.
-    if configuration.is_none() && queue.workspace.origin == workspaces::Origin::Preview {
-        return Ok(Err("The configuration that was applied is no longer kept. Start a destroy run.".to_owned()));
-    }
-    let options = RunOptions { destroy: true, ..RunOptions::default() };
-    runs::start::unattended(queue, NewRun { configuration, options, auto_apply: Some(true), ..Origin::Expiry.into() })
-        .await
+    // Any other configuration is one that nobody has confirmed.
+    let (options, auto_apply) = (RunOptions { destroy: true, ..RunOptions::default() }, Some(configuration.is_some()));
+    runs::start::unattended(queue, NewRun { configuration, options, auto_apply, ..Origin::Expiry.into() }).await
 }
 
 async fn applied_configuration(queue: &Queue<'_>) -> Result<Option<ConfigurationId>> {

@@ -14,7 +14,11 @@ fn discovered_units_are_applied_in_order_and_never_with_mock_outputs() {
         scene.host.notice();
         scene.connect(scene.host.credential());
         let (site, id) = (&scene.site, scene.connection.trim_start_matches("oauth-clients/"));
-        browse(site, "terragrunt.js", json!({"page": format!("/app/acme/vcs/{id}/directories?repository={}", scene.host.name())}));
+        browse(
+            site,
+            "terragrunt.js",
+            json!({"page": format!("/app/acme/vcs/{id}/directories?repository={}", scene.host.name())}),
+        );
         scene.sees_the_first_commit();
         let [network, app] = ["tg-live-network", "tg-live-app"].map(|name| site.existing(name));
         let first = network.run_number(1).reaches("planned");
@@ -40,7 +44,10 @@ fn discovered_units_are_applied_in_order_and_never_with_mock_outputs() {
 
         let again = json!({"identifier": scene.host.name(), "name-prefix": "other"});
         let found = site.api.post(&format!("{}/terragrunt-workspaces", scene.connection), again).ok()["data"].take();
-        assert_eq!(Vec::from_iter(found.as_array().unwrap().iter().map(|one| text(&one["id"]))), [network.id.as_str(), &app.id]);
+        assert_eq!(
+            Vec::from_iter(found.as_array().unwrap().iter().map(|one| text(&one["id"]))),
+            [network.id.as_str(), &app.id]
+        );
         app.last_run().is_empty();
         site.api.send("DELETE", &network.path("/relationships/remote-state-consumers"), json!([{"id": app.id}])).ok();
         app.apply().fails_with("mock_outputs");
@@ -51,7 +58,8 @@ fn discovered_units_are_applied_in_order_and_never_with_mock_outputs() {
 fn a_unit_s_settings_reach_the_engine_or_are_refused() {
     story(|setup| {
         let site = Site::start(setup, &[]);
-        let unit = |name: &str| site.workspace_with(json!({"name": name, "terragrunt": true, "working-directory": name}));
+        let unit =
+            |name: &str| site.workspace_with(json!({"name": name, "terragrunt": true, "working-directory": name}));
         let (keys, user) = (unit("keys"), unit("user"));
         let main = r#"variable "key" {}
             variable "extra" {}
@@ -65,7 +73,11 @@ fn a_unit_s_settings_reach_the_engine_or_are_refused() {
                  inputs = {{ key = dependency.keys.outputs.key, own = \"unit\" }}"
             );
             let source = "output \"key\" {\nvalue = \"key-canary\"\nsensitive = true\n}";
-            Files::default().with("keys/terragrunt.hcl", "").with("keys/main.tf", source).with("user/terragrunt.hcl", settings).with("user/main.tf", main)
+            Files::default()
+                .with("keys/terragrunt.hcl", "")
+                .with("keys/main.tf", source)
+                .with("user/terragrunt.hcl", settings)
+                .with("user/main.tf", main)
         };
         let extra = "extra_arguments \"a\" {\ncommands = [\"plan\", \"apply\"]\narguments = [\"-var\", \"extra=given\", \"-destroy\"]\nenv_vars = { FROM_UNIT = \"set\" }\n}";
         user.set("own", "workspace").upload(&with(extra, "")).run().fails_with("`terragrunt ");
@@ -73,9 +85,28 @@ fn a_unit_s_settings_reach_the_engine_or_are_refused() {
         keys.upload(&with("", "")).apply().reaches("applied");
         assert_has(&user.apply().reaches("applied").log("apply"), "given workspace set 10");
 
+        // Another project's admin may name any workspace as a reader.
+        let impostor =
+            site.workspace_with(json!({"name": "impostor", "terragrunt": true, "working-directory": "keys"}));
+        impostor.move_to(&site.project("Sandbox")).ok();
+        impostor
+            .upload(&with("", "").with("keys/main.tf", "output \"key\" { value = \"false\" }"))
+            .apply()
+            .reaches("applied");
+        site.api.send("POST", &impostor.path("/relationships/remote-state-consumers"), json!([{"id": user.id}])).ok();
+        assert_has(
+            &user
+                .run_with(json!({"replace-addrs": ["terraform_data.it"], "auto-apply": true}))
+                .reaches("applied")
+                .log("apply"),
+            "set 10",
+        );
+
         let hook = "after_hook \"tell\" {\ncommands = [\"apply\"]\nexecute = [\"true\"]\n}";
         user.upload(&with(hook, "")).run().fails_with("has the after_hook \"tell\"");
-        let merging = "mock_outputs = { key = \"a\", later = \"b\" }\nmock_outputs_merge_strategy_with_state = \"shallow\"";
+        user.upload(&with(&extra.replace(", \"apply\"", ""), "")).run().fails_with("must be for both plan and apply");
+        let merging =
+            "mock_outputs = { key = \"a\", later = \"b\" }\nmock_outputs_merge_strategy_with_state = \"shallow\"";
         user.upload(&with(extra, merging)).run().fails_with("mock_outputs for keys");
         let quoting = "before_hook \"show\" {\ncommands = [\"plan\"]\nexecute = [\"echo\", \"is\", dependency.keys.outputs.key]\n}";
         let log = user.upload(&with(&format!("{extra}\n{quoting}"), "")).run().is_empty().log("plan");

@@ -97,7 +97,7 @@ fn retention_removes_what_nothing_needs_and_states_only_when_asked() {
         assert_lacks(&old.log("apply"), "Applying with");
         assert_has(&site.pages().read(&old.page), "past their retention");
         assert_has(&waiting.log("plan"), "Planning with");
-        assert_eq!(site.sql("SELECT owner FROM blobs WHERE role = 'archive' AND NOT released").len(), 2);
+        assert_eq!(site.sql("SELECT owner FROM blobs WHERE role = 'archive' AND NOT released").len(), 3);
         assert_eq!(states(), ["finalized", "finalized"]);
 
         site.kill();

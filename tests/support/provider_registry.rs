@@ -40,15 +40,19 @@ impl Upstream {
         let (version, platform, program) = (name(&release), name(&only(&release)), only(&only(&release)));
         let mut zip = zip::ZipWriter::new(Cursor::new(Vec::new()));
         let stored = zip::write::SimpleFileOptions::default().compression_method(zip::CompressionMethod::Stored);
-        for (name, mode, content) in [(name(&program), 0o755, std::fs::read(&program).unwrap()), ("LICENSE".to_owned(), 0o644, b"Text".into())] {
+        for (name, mode, content) in
+            [(name(&program), 0o755, std::fs::read(&program).unwrap()), ("LICENSE".to_owned(), 0o644, b"Text".into())]
+        {
             zip.start_file(name, stored.unix_permissions(mode)).unwrap();
             zip.write_all(&content).unwrap();
         }
         let zip = zip.finish().unwrap().into_inner();
-        let (sha256, conduct, has_stalled) = (hex::encode(Sha256::digest(&zip)), Arc::new(Mutex::new(Conduct::Honest)), Arc::default());
+        let (sha256, conduct, has_stalled) =
+            (hex::encode(Sha256::digest(&zip)), Arc::new(Mutex::new(Conduct::Honest)), Arc::default());
         let stalling = stall(zip.clone(), Arc::clone(&has_stalled));
         let (os, arch) = platform.split_once('_').unwrap();
-        let listed = json!({"versions": [{"version": version, "protocols": ["5.0"], "platforms": [{"os": os, "arch": arch}]}]});
+        let listed =
+            json!({"versions": [{"version": version, "protocols": ["5.0"], "platforms": [{"os": os, "arch": arch}]}]});
         let (download, sum, told) = (format!("/{version}/download/{os}/{arch}"), sha256.clone(), conduct.clone());
         let mock = Mock::start(move |path| {
             let package = match *told.lock().unwrap() {
@@ -70,7 +74,8 @@ impl Upstream {
     pub fn site(&self, setup: Setup, flags: &[&str]) -> Site {
         let mut site = Site::empty(setup, flags);
         std::fs::create_dir(site.path("no-providers")).unwrap();
-        let registries = ["terraform.io", "opentofu.org"].map(|host| format!("registry.{host}={}/v1/providers", self.mock.url));
+        let registries =
+            ["terraform.io", "opentofu.org"].map(|host| format!("registry.{host}={}/v1/providers", self.mock.url));
         site.environment.push(("TERRACE_PROVIDER_DIR", site.path("no-providers").display().to_string()));
         site.environment.push(("TERRACE_PROVIDER_REGISTRY", registries.join(",")));
         site.environment.push(("TERRACE_LOG", "error,terrace=info,terrace_worker::run::init=debug".to_owned()));
@@ -84,7 +89,10 @@ impl Upstream {
     /// For the engine's own registry.
     pub fn lock_file(&self, engine: &str, hashes: &[&str]) -> String {
         let host = if engine == "tofu" { "opentofu.org" } else { "terraform.io" };
-        format!("provider \"registry.{host}/hashicorp/null\" {{\n  version = \"{}\"\n  hashes = {hashes:?}\n}}\n", self.version)
+        format!(
+            "provider \"registry.{host}/hashicorp/null\" {{\n  version = \"{}\"\n  hashes = {hashes:?}\n}}\n",
+            self.version
+        )
     }
 }
 

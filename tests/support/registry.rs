@@ -13,12 +13,16 @@ pub struct Module {
 
 /// A module that says which version it is.
 pub fn saying(version: &str) -> Files {
-    config(&format!("resource \"terraform_data\" \"it\" {{ input = \"{version}\" }}\noutput \"is\" {{ value = \"{version}\" }}\n"))
+    config(&format!(
+        "resource \"terraform_data\" \"it\" {{ input = \"{version}\" }}\noutput \"is\" {{ value = \"{version}\" }}\n"
+    ))
 }
 
 /// A configuration whose output `is` is that of a module.
 pub fn calling(source: &str, constraint: &str) -> Files {
-    config(&format!("module \"it\" {{\n  source  = \"{source}\"\n  version = \"{constraint}\"\n}}\noutput \"is\" {{ value = module.it.is }}\n"))
+    config(&format!(
+        "module \"it\" {{\n  source  = \"{source}\"\n  version = \"{constraint}\"\n}}\noutput \"is\" {{ value = module.it.is }}\n"
+    ))
 }
 
 impl Site {
@@ -79,6 +83,9 @@ impl Module {
     /// Returns the id of its `no-code-module`.
     pub fn offer(&self, mut relationships: Value) -> String {
         relationships["registry-module"] = json!({"data": {"id": self.id}});
-        text(&self.api.send("POST", "organizations/acme/no-code-modules", json!({"relationships": relationships})).ok()["data"]["id"])
+        text(
+            &self.api.send("POST", "organizations/acme/no-code-modules", json!({"relationships": relationships})).ok()
+                ["data"]["id"],
+        )
     }
 }

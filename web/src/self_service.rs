@@ -58,7 +58,7 @@ impl FormPage {
     async fn for_new(member: &Member, id: ModuleId) -> Reply<Self> {
         let (app, permit) = (member.app(), member.child(id).await?);
         let projects = projects::open_to(app, &permit).await?;
-        let form = self_service::form(app, &permit).await?;
+        let form = self_service::form(app, &permit, None).await?;
         Ok(Self { projects, ..Self::new(member.frame("modules", &format!("Use {}", form.module.name)), form) })
     }
 
@@ -68,7 +68,7 @@ impl FormPage {
         let from = self_service::provenance(app, &here.permit).await?;
         let from =
             from.ok_or_else(|| Error::Conflict("This workspace's configuration is not from a module.".to_owned()))?;
-        let form = self_service::form(app, &permit.actor().permit(app, from.module.id).await?).await?;
+        let form = self_service::form(app, &permit.actor().permit(app, from.module.id).await?, Some(&from)).await?;
         let frame = Frame {
             tab: "workspaces",
             powers: permit.powers_everywhere(),
@@ -117,6 +117,23 @@ impl FormPage {
         .join(" ")
     }
 
+    /// A field that was left as it was shown changes nothing, since text cannot say all that a variable can be.
+    fn given(&self, pairs: &Pairs) -> Result<Vec<Variable>> {
+        let number = &self.form.version.number;
+        if pairs.all("version").any(|shown| shown != number) {
+            return Err(Error::Conflict(format!("The version on offer is now {number}. Check the answers again.")));
+        }
+        let is_untouched = |name: &str, text: &str| {
+            let is_plain = |input: &Input| text.is_empty() || input.control() == Control::Text;
+            let own = self.form.inputs.iter().find(|input| input.name == name);
+            own.is_some_and(|input| is_plain(input) && self.answer(input) == text.replace("\r\n", "\n"))
+        };
+        let changed = pairs.under(PREFIX).filter(|(name, text)| !is_untouched(name, text));
+        Ok(changed
+            .map(|(name, text)| Variable { key: name.to_owned(), value: text.into(), ..Variable::default() })
+            .collect())
+    }
+
     fn conclude(self, home: String, pairs: &Pairs, outcome: Result<Result<Made, Refusals>>) -> Reply {
         let (refusals, problem) = match outcome {
             Ok(Ok(Made { workspace, run })) => {
@@ -134,13 +151,6 @@ impl FormPage {
     }
 }
 
-fn answers(pairs: &Pairs) -> Vec<Variable> {
-    pairs
-        .under(PREFIX)
-        .map(|(name, text)| Variable { key: name.to_owned(), value: text.into(), ..Variable::default() })
-        .collect()
-}
-
 #[get("/app/{organization}/modules/{id}/use")]
 async fn blank(member: Member, item: Path<Item<ModuleId>>) -> Reply {
     crate::failure::page(&FormPage::for_new(&member, item.id).await?)
@@ -152,7 +162,9 @@ async fn create(member: Member, item: Path<Item<ModuleId>>, Form(pairs): Form<Pa
     let permit = workspaces::permit_creation(app, &member.permit.also()?, project).await?;
     let (page, settings) =
         (FormPage::for_new(&member, item.id).await?, workspaces::Changes { name: Some(name), ..Default::default() });
-    let outcome = self_service::create(app, permit, &page.form, (Origin::Browser, settings), answers(&pairs)).await;
+    let outcome =
+        async { self_service::create(app, permit, &page.form, (Origin::Browser, settings), page.given(&pairs)?).await }
+            .await;
     page.conclude(member.path(""), &pairs, outcome)
 }
 
@@ -164,9 +176,9 @@ async fn current(here: Here) -> Reply {
 #[post("/app/{organization}/workspaces/{workspace}/upgrade")]
 async fn upgrade(here: Here, Form(pairs): Form<Pairs>) -> Reply {
     let page = FormPage::for_existing(&here).await?;
-    let (home, outcome) = (
-        page.frame.home(),
-        self_service::upgrade(here.app(), here.permit.also()?, &page.form, Origin::Browser, answers(&pairs)).await,
-    );
+    let (home, permit) = (page.frame.home(), here.permit.also()?);
+    let outcome =
+        async { self_service::upgrade(here.app(), permit, &page.form, Origin::Browser, page.given(&pairs)?).await }
+            .await;
     page.conclude(home, &pairs, outcome)
 }

@@ -88,6 +88,11 @@ impl Input {
         let pair =
             |line: &str| line.split_once('=').map(|(key, value)| (key.trim().to_owned(), value.trim().to_owned()));
         match (self.control(), serde_json::from_str::<Value>(whole)) {
+            (Control::Text, Ok(json @ (Value::Array(_) | Value::Object(_))))
+                if matches!(Type::parse(&self.kind), Type::Any) =>
+            {
+                Ok(json)
+            }
             (Control::Text, _) if whole.contains('\n') => Ok(text.replace("\r\n", "\n").into()),
             (Control::Text | Control::Number | Control::OneOf(_), _) => Ok(whole.into()),
             // JSON says what lines cannot: an empty list, or an item with a line break.
@@ -137,6 +142,8 @@ mod tests {
             ("number", "-1.5 ", "-1.5"),
             ("set(string)", "\u{feff}a\r\n\r\n ${b} \r\n", r#"["a", "$\u007bb}"]"#),
             ("list(string)", "[]", "[]"),
+            ("any", r#"{"a": 1}"#, r#"{"a" = 1}"#),
+            ("string", r#"{"a": 1}"#, r#"{"a": 1}"#),
             ("list(string)", r#"["a\nb"]"#, r#"["a\nb"]"#),
             ("map(string)", "k=v = w", r#"{"k" = "v = w"}"#),
             ("object({a = number, b = optional(bool)})", r#"{"a": 1}"#, r#"{"a" = 1}"#),

@@ -54,6 +54,11 @@ pub fn version(field: &'static str, text: &str) -> Result<Version, Invalid> {
     text.strip_prefix(['v', 'V']).unwrap_or(&text).parse().map_err(refusal)
 }
 
+/// Without its build metadata, which the engines ignore when they choose a version.
+pub fn bare(number: &str) -> &str {
+    number.split_once('+').map_or(number, |(bare, _)| bare)
+}
+
 /// The provider and the name, from a repository that is called `terraform-<PROVIDER>-<NAME>`.
 pub fn named_by(repository: &str) -> Option<(&str, &str)> {
     let last = names::trim(repository).trim_end_matches('/').rsplit(['/', ':']).next()?;

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::bare;
 use crate::names::plain;
 
 const MOST_IGNORED: usize = 100;
@@ -54,17 +55,18 @@ impl Wanted {
     /// Takes each tag with its commit. One without the prefix is another module's business.
     pub fn sort<'a>(&self, tags: impl Iterator<Item = (&'a str, String)>) -> Sorted<'a> {
         let (mut sorted, mut firsts) = (Sorted { new: BTreeMap::new(), ignored: BTreeMap::new() }, BTreeMap::new());
+        let published = BTreeMap::from_iter(self.published.iter().map(|(number, commit)| (bare(number), commit)));
         for (tag, commit) in tags {
             let Some(rest) = tag.strip_prefix(&self.place.prefix) else { continue };
             let why = match super::version("tag", rest).map(|version| (version.to_string(), version)) {
                 Err(_) => format!("It is not a version such as {}1.2.0.", self.place.prefix),
-                Ok((number, version)) => match (self.published.get(&number), firsts.get(&number)) {
+                Ok((number, version)) => match (published.get(bare(&number)).copied(), firsts.get(bare(&number))) {
                     (Some(Some(same)), _) | (None, Some(same)) if *same == commit => continue,
                     (Some(_), _) => format!("{number} was published with other files, and a version never changes."),
                     (None, Some(_)) => format!("Another tag is {number} too."),
                     (None, None) => {
                         sorted.new.extend((self.refused.get(&number) != Some(&commit)).then_some((version, tag)));
-                        firsts.insert(number, commit);
+                        firsts.insert(bare(&number).to_owned(), commit);
                         continue;
                     }
                 },
@@ -88,9 +90,9 @@ mod tests {
             published: [("1.0.0".into(), Some("a".into())), ("1.1.0".into(), Some("a".into()))].into(),
             refused: [("2.0.0".into(), "a".into()), ("2.1.0".into(), "a".into())].into(),
         };
-        let tags = "db/9.0.0=a net/1.0.0=a net/1.1.0=b net/2.0.0=a net/2.1.0=b net/3.0.0=a net/v3.0.0=b net/v4=a";
+        let tags = "db/9.0.0=a net/1.0.0=a net/1.0.0+x=b net/1.1.0=b net/2.0.0=a net/2.1.0=b net/3.0.0=a net/v3.0.0=b net/v4=a";
         let sorted = wanted.sort(tags.split(' ').flat_map(|tag| tag.split_once('=')).map(|(tag, at)| (tag, at.into())));
         assert_eq!(Vec::from_iter(sorted.new.into_values()), ["net/2.1.0", "net/3.0.0"]);
-        assert_eq!(Vec::from_iter(sorted.ignored.into_keys()), ["net/1.1.0", "net/v3.0.0", "net/v4"]);
+        assert_eq!(Vec::from_iter(sorted.ignored.into_keys()), ["net/1.0.0+x", "net/1.1.0", "net/v3.0.0", "net/v4"]);
     }
 }

@@ -9,6 +9,12 @@ pub fn unsupported(rendered: &Value) -> Option<String> {
     if rendered["iam_role"].as_str().is_some_and(|role| !role.is_empty()) {
         return Some("has an iam_role. Give the role to the provider, or use workload identity".to_owned());
     }
+    for (name, block) in rendered["terraform"]["extra_arguments"].as_object().into_iter().flatten() {
+        let is_for = |command| block["commands"].as_array().is_some_and(|all| all.iter().any(|one| one == command));
+        if block["env_vars"].as_object().is_some_and(|all| !all.is_empty()) && is_for("plan") != is_for("apply") {
+            return Some(format!("has the extra_arguments {name:?}, whose env_vars must be for both plan and apply"));
+        }
+    }
     let of_kind = |kind: &'static str, commands: &'static [&str]| {
         let is_due = move |hook: &Value| {
             let named = hook["commands"].as_array().into_iter().flatten().filter_map(Value::as_str);

@@ -68,6 +68,8 @@ impl Kind {
             Self::Archives => {
                 vec![
                     current("configuration_id"),
+                    // For an expiry's destroy, and for a promotion.
+                    current("(SELECT configuration_id FROM runs WHERE runs.id = effective_run_id)"),
                     format!("SELECT 1 FROM runs WHERE configuration_id = blobs.owner AND {live}"),
                 ]
             }

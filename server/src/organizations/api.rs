@@ -50,6 +50,8 @@ shape! {
         can_manage_varsets: bool = powers.may::<CreateVariableSet>(),
         can_manage_policies: bool = powers.may::<CreatePolicy>(),
         can_manage_run_tasks: bool = powers.may::<CreateTask>(),
+        can_manage_no_code_modules: bool = powers.may::<OfferModule>(),
+        can_deploy_no_code_modules: bool = powers.may::<CreateWorkspace>(),
     }
 
     EntitlementSet is "entitlement-sets" from () {

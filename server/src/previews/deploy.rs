@@ -58,11 +58,16 @@ async fn tend(app: &App, found: &Preview) -> Result<Standing> {
     }
     let pull =
         pulls::entity::Entity::find().filter(pulls::entity::Column::Id.is_in(preview.pull_id)).one(tx.db()).await?;
-    match (preview.wanted_id, template.zip(pull.as_ref()), own) {
+    match (preview.wanted_id, template.as_ref().zip(pull.as_ref()), own) {
         (Some(plan), Some((template, pull)), own) if preview.deployed_id != Some(plan) => {
-            tx = deploy(app, tx, &mut preview, (&template, pull, plan), own).await?
+            tx = deploy(app, tx, &mut preview, (template, pull, plan), own).await?
         }
         (.., Some(mut own)) => {
+            // The destroy needs today's credentials.
+            if let Some(template) = &template {
+                copy::attachments(&tx, template.id, own.id).await?;
+                own.execution = template.execution;
+            }
             own.expire(Expiry { at: Some(now()), deletes: true, ..Expiry::default() });
             tx.save(&own).await?;
             (preview.wanted_id, preview.deployed_id, preview.standing) = (None, None, Standing::Closing);
@@ -121,7 +126,8 @@ async fn deploy(
     let (message, blank) = (commit.summary.clone(), Configuration::new(queue.workspace.id, Status::Uploaded));
     let configuration = Configuration { git: Some(Json(commit)), ..blank };
     queue.tx.insert(&configuration).await?;
-    queue.attach(&configuration, &files).await?;
+    // As with a promotion, it becomes the workspace's own only when it is released.
+    archive(configuration.id).attach(&queue.tx, &files, queue.workspace.id).await?;
     let auto_apply = Some(is_trusted && !template.restored);
     let run = queue.add(&author, &configuration, NewRun { message, auto_apply, ..Origin::Preview.into() }).await?;
     (preview.workspace_id, preview.run_id, preview.standing, preview.problem) =
@@ -165,7 +171,8 @@ async fn create(tx: &Tx, template: &Workspace, pull: &Pull, name: String) -> Res
     Ok(workspace)
 }
 
-/// Who the run is from, and whether it needs no confirmation: the author may apply, and nobody else pushed the commit.
+/// Who the run is from, and whether it needs no confirmation: the author may apply, is known to have pushed the head,
+/// and nobody else has pushed to the pull request.
 async fn author(
     db: &impl ConnectionTrait,
     template: &Workspace,
@@ -181,6 +188,8 @@ async fn author(
     let clearance = Clearance::of(db, &author, &organization.require(db).await?).await?;
     let Some(clearance) = clearance.filter(|_| linked.is_some()) else { return Ok((Actor::System, false)) };
     let powers = clearance.in_workspaces(db, std::slice::from_ref(template)).await?.in_workspace(template);
-    let pushes = deliveries::pushes(db, pull.repository_id, &[git::abbreviated(&commit.sha).to_owned()]).await?;
-    Ok((author, powers.may::<ConfirmRun>() && pushes.iter().all(|push| push.notice.sender_id == pull.facts.author_id)))
+    let pushes = deliveries::pushes(db, pull.repository_id, &commit.unapplied.commits).await?;
+    let is_known = pushes.iter().any(|push| push.pushed.as_deref() == Some(git::abbreviated(&commit.sha)));
+    let is_own = is_known && pushes.iter().all(|push| push.notice.sender_id == pull.facts.author_id);
+    Ok((author, is_own && powers.may::<ConfirmRun>()))
 }

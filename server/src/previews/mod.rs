@@ -8,9 +8,9 @@ pub(crate) mod entity;
 
 pub use entity::{Model as Preview, Standing};
 use sea_orm::sea_query::Expr;
-use sea_orm::{ColumnTrait, EntityTrait, QueryFilter, QueryOrder, QuerySelect, Select};
+use sea_orm::{ColumnTrait, ConnectionTrait, EntityTrait, QueryFilter, QueryOrder, QuerySelect, Select};
 use serde::{Deserialize, Serialize};
-use terrace_model::id::{PreviewId, PullId, RunId, WorkspaceId};
+use terrace_model::id::{PreviewId, PullId, RepositoryId, RunId, WorkspaceId};
 use terrace_model::{names, pull_report};
 
 use self::entity::{Column, Entity};
@@ -200,4 +200,17 @@ fn shown(output: &Output) -> (String, Option<String>) {
 
 fn of(pull: PullId) -> Select<Entity> {
     Entity::find().filter(Column::PullId.eq(pull))
+}
+
+/// The repository and the branch that a workspace's code is from. A preview's are its template's.
+pub(crate) async fn source_of(db: &impl ConnectionTrait, of: &Workspace) -> Result<(Option<RepositoryId>, String)> {
+    let mut template = None;
+    if of.origin == workspaces::Origin::Preview
+        && let Some(preview) = Entity::find().filter(Column::WorkspaceId.eq(of.id)).one(db).await?
+        && let Some(id) = preview.template_id
+    {
+        template = workspaces::entity::Entity::find_by_id(id).one(db).await?;
+    }
+    let follower = template.as_ref().unwrap_or(of);
+    Ok((follower.repository_id, follower.branch.clone()))
 }

@@ -101,7 +101,7 @@ fn inside(path: &Path) -> anyhow::Result<String> {
 
 /// What tools leave in a directory. A state would hand its secrets to every member.
 fn is_stray(path: &str) -> bool {
-    let is_state = |name: &str| name.ends_with(".tfstate") || name.ends_with(".tfstate.backup");
+    let is_state = |name: &str| name.ends_with(".tfstate") || name.contains(".tfstate.") && name.ends_with(".backup");
     path.split('/')
         .any(|name| [".git", ".terraform", ".DS_Store"].contains(&name) || name.starts_with("._") || is_state(name))
 }

@@ -102,11 +102,12 @@ pub async fn create(app: &App, permit: Permit<CreateModuleVersion>, number: &str
     if module.repository_id.is_some() {
         return Err(Error::conflict("This module is published from a repository. Push a tag."));
     }
-    if let Some(old) = numbered(module.id, &number).one(tx.db()).await? {
+    let all = within(module.id).all(tx.db()).await?;
+    for old in all.iter().filter(|old| registry::bare(&old.number) == registry::bare(&number)) {
         if old.was_published() {
             return Err(Error::invalid(
                 "version",
-                format!("The version {number} was published before, and never changes."),
+                format!("The version {} was published before, and never changes.", old.number),
             ));
         }
         Entity::delete_by_id(old.id).exec(tx.db()).await?;
@@ -200,7 +201,7 @@ pub async fn delete(app: &App, permit: Permit<DeleteModuleVersion>, number: &str
     let tx = app.db.begin().await?;
     let mut module = super::lock(&tx, permit.target()).await?;
     let version = find(tx.db(), module.id, number).await?;
-    if module.open_offer().is_some_and(|offer| offer.pin.as_ref() == Some(&version.number)) {
+    if module.offer.as_ref().is_some_and(|offer| offer.pin.as_ref() == Some(&version.number)) {
         return Err(Error::conflict("Self-service is pinned to this version. Change that first."));
     }
     audit::record(&tx, &permit, json!({"name": module.name, "version": version.number})).await?;

@@ -21,7 +21,7 @@ use crate::platform::Json;
 use crate::platform::db::{Require, now};
 use crate::vcs::deliveries;
 use crate::workspaces::{self, Workspace};
-use crate::{App, Error, Result, approval_rules, audit, configurations, members, organizations};
+use crate::{App, Error, Result, approval_rules, audit, configurations, members, organizations, previews};
 
 pub(crate) const OPEN_TO_REVIEW: [Status; 3] = [Status::Planned, Status::PlannedAndSaved, Status::Confirmed];
 
@@ -207,7 +207,7 @@ impl Queue<'_> {
         let source = configurations::entity::Entity::find_by_id(run.configuration_id).require(self.tx.db()).await?;
         run.review.authors.extend(source.sponsor_id);
         let unapplied = source.git.map(|commit| commit.0.unapplied).unwrap_or_default();
-        if let Some(repository) = self.workspace.repository_id {
+        if let Some(repository) = previews::source_of(self.tx.db(), &self.workspace).await?.0 {
             run.review.authors.extend(deliveries::pushers(self.tx.db(), repository, &unapplied.commits).await?);
         }
         run.review.contributors = unapplied.contributors;

@@ -223,7 +223,7 @@ impl<'a> Queue<'a> {
             self.close_stages(run).await?;
             self.workspace.effective_run_id = run.took_effect().then_some(run.id).or(self.workspace.effective_run_id);
         }
-        if run.origin == Origin::Promotion && (event == Event::Release || run.took_effect()) {
+        if matches!(run.origin, Origin::Promotion | Origin::Preview) && (event == Event::Release || run.took_effect()) {
             self.workspace.configuration_id = Some(run.configuration_id);
         }
         self.tx.save(run).await?;

@@ -36,10 +36,15 @@ impl Queue<'_> {
         if let Some(id) = self.workspace.active_run_id {
             all.push(self.run(id).await?);
         }
-        for run in all.iter_mut().filter(|run| run.is_discardable()) {
-            self.end(run, Event::Discard, reason).await?;
+        for run in all.iter_mut().filter(|run| run.is_discardable() || run.status == Status::Confirmed) {
+            self.end_waiting(run, reason).await?;
         }
         Ok(all.iter().any(|run| !run.status.is_final()))
+    }
+
+    /// For a run that no engine is at work on. Once it is confirmed, it can only be canceled.
+    pub(crate) async fn end_waiting(&mut self, run: &mut Run, reason: &str) -> Result<()> {
+        self.end(run, if run.is_discardable() { Event::Discard } else { Event::Stop }, reason).await
     }
 
     /// Cancels a plan, unless it has ended.

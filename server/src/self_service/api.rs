@@ -9,7 +9,7 @@ use terrace_model::variable::Variable;
 use super::offers_api::Named;
 use super::{Made, Refusals};
 use crate::access::Bearer;
-use crate::access::actions::ReadModule;
+use crate::access::actions::{ReadModule, UpgradeWorkspace};
 use crate::jsonapi::*;
 use crate::runs::{Origin, Run};
 use crate::workspaces::input::WorkspaceChanges;
@@ -71,7 +71,7 @@ async fn create(
     let (answers, execution) = (answers(&input)?, permit.organization().execution);
     let settings =
         workspaces::Changes { remote: None, ..workspaces::input::changes(input, execution, Sharing::default())? };
-    let form = super::form(&app, &reader).await?;
+    let form = super::form(&app, &reader, None).await?;
     let Made { workspace, .. } =
         super::create(&app, permit, &form, (Origin::Api, settings), answers).await?.map_err(refused)?;
     present::one(&app, &reader, &request, &workspace).await.map(Created)
@@ -90,9 +90,9 @@ async fn upgrade(
     request: HttpRequest,
     body: Body<Upgrade>,
 ) -> Result<Document<WorkspaceUpgrade>> {
-    let permit = actor.permit(&app, subject.workspace_id).await?;
-    let (answers, form) =
-        (answers(&body.read(&app).await?)?, super::form(&app, &actor.permit(&app, offer.id.module()).await?).await?);
+    let permit = actor.permit::<UpgradeWorkspace>(&app, subject.workspace_id).await?;
+    let (answers, from) = (answers(&body.read(&app).await?)?, super::provenance(&app, &permit.also()?).await?);
+    let form = super::form(&app, &actor.permit(&app, offer.id.module()).await?, from.as_ref()).await?;
     let Made { run, .. } = super::upgrade(&app, permit, &form, Origin::Api, answers).await?.map_err(refused)?;
     let url = actor.links(&app, &request).to(format_args!("/app/runs/{}", run.id));
     Ok(Resource::new(run.id, WorkspaceUpgrade::of(&run, url)).document())

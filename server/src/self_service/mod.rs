@@ -6,24 +6,26 @@ pub(crate) mod offers_api;
 
 use std::collections::BTreeMap;
 
-use sea_orm::EntityTrait;
+use sea_orm::{ConnectionTrait, EntityTrait};
 use serde_json::json;
 use terrace_model::registry::Installed;
 use terrace_model::registry::contents::Input;
 use terrace_model::variable::{Category, Variable};
+use terrace_model::wire::RunOptions;
 
 use crate::access::actions::{CreateWorkspace, ReadModule, ReadWorkspace, StartRun, UpgradeWorkspace, WriteVariables};
 use crate::access::{InOrganization, Permit};
 use crate::configurations::entity::{FromModule, Status};
 use crate::configurations::{self, Configuration};
 use crate::platform::Json;
+use crate::platform::db::Require;
 use crate::registry::versions::{self, Version};
 use crate::registry::{self, Module};
 use crate::runs::queue::Queue;
 use crate::runs::{NewRun, Origin, Run};
 use crate::variables::{self, effective};
 use crate::workspaces::{self, Workspace};
-use crate::{App, Error, Result, audit};
+use crate::{App, Error, Result, audit, organizations};
 
 /// The version that is offered, and what it asks.
 pub struct Form {
@@ -53,14 +55,17 @@ impl Provenance {
     }
 }
 
-pub async fn form(app: &App, permit: &Permit<ReadModule>) -> Result<Form> {
+/// A workspace that is `from` the offered version or a later one stays at its own.
+pub async fn form(app: &App, permit: &Permit<ReadModule>, from: Option<&Provenance>) -> Result<Form> {
     let module = registry::read(app, permit).await?;
     let offer = module.open_offer().ok_or_else(|| Error::conflict("This module is not marked as ready to use."))?;
-    let version = match module.offered_version() {
-        Some(number) => Some(versions::read(app, permit, number).await?).filter(Version::is_usable),
-        None => None,
-    };
-    let version = version.ok_or_else(|| Error::conflict("This module has no published version to use yet."))?;
+    let own = from.filter(|from| from.module.id == module.id && from.upgrade().is_none()).map(|from| &from.version);
+    let (number, all) = (own.or(module.offered_version()), versions::list(app, permit).await?);
+    let version = all.into_iter().find(|version| Some(&version.number) == number && version.is_usable());
+    let version = version.ok_or_else(|| match own {
+        Some(own) => Error::conflict(format!("Version {own} was deleted. Change the answers under Variables.")),
+        None => Error::conflict("This module has no published version to use yet."),
+    })?;
     let root = versions::contents(app, &version).await?.remove("").filter(|root| !root.is_empty);
     let root = root.ok_or_else(|| Error::conflict("This module has only submodules, so it cannot be a workspace."))?;
     Ok(Form { inputs: root.inputs.into_iter().map(|input| offer.narrow(input)).collect(), module, version })
@@ -74,6 +79,14 @@ pub async fn provenance(app: &App, permit: &Permit<ReadWorkspace>) -> Result<Opt
     Ok(module.map(|module| Provenance { module, version: from.installed.version }))
 }
 
+/// The module that a configuration is a copy of, under the name that its organization has now.
+pub(crate) async fn installed(db: &impl ConnectionTrait, configuration: &Configuration) -> Result<Option<Installed>> {
+    let Some(Json(FromModule { id, installed })) = configuration.module.clone() else { return Ok(None) };
+    let Some(module) = registry::entity::Entity::find_by_id(id).one(db).await? else { return Ok(Some(installed)) };
+    let organization = organizations::entity::Entity::find_by_id(module.organization_id).require(db).await?;
+    Ok(Some(Installed { source: module.source(&organization.name), ..installed }))
+}
+
 /// An answer's value is as it was typed in the form, unless it is HCL. An empty one leaves the input to its default.
 pub async fn create(
     app: &App,
@@ -85,6 +98,9 @@ pub async fn create(
     refuse_if_foreign_or_powerless(&permit, form)?;
     let made_by = if origin == Origin::Browser { workspaces::Origin::Browser } else { workspaces::Origin::Api };
     let (tx, workspace) = workspaces::begin_creating(app, &permit, made_by, settings).await?;
+    let (of, details) =
+        (Some(workspace.organization_id), json!({"module": form.module.name, "to": form.version.number}));
+    audit::record_event(&tx, permit.actor(), of, "workspace.set_up", workspace.id, details).await?;
     let new = NewRun { message: format!("Set up {} {}", form.module.name, form.version.number), ..origin.into() };
     configure(Queue::holding(app, tx, workspace), &permit, form, answers, new).await
 }
@@ -105,7 +121,9 @@ pub async fn upgrade(
     audit::record(&queue.tx, &permit, json!({"module": name, "from": from.version, "to": to})).await?;
     let message =
         if *to == from.version { format!("New answers for {name} {to}") } else { format!("Move {name} to {to}") };
-    configure(queue, &permit, form, answers, NewRun { message, ..origin.into() }).await
+    // A version that changes no resource must still be confirmed, or the workspace would never get to it.
+    let options = RunOptions { allow_empty_apply: *to != from.version, ..RunOptions::default() };
+    configure(queue, &permit, form, answers, NewRun { message, options, ..origin.into() }).await
 }
 
 fn refuse_if_foreign_or_powerless<A: InOrganization>(permit: &Permit<A>, form: &Form) -> Result<()> {

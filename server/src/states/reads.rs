@@ -1,6 +1,8 @@
 //! Which workspaces' runs really read which workspace's outputs.
 
+use sea_orm::sea_query::Expr;
 use sea_orm::{ColumnTrait, EntityTrait, QueryFilter, QueryOrder, QuerySelect, QueryTrait};
+use terrace_model::id::WorkspaceId;
 use terrace_model::lifecycle::Status;
 
 use self::entity::{Column, Entity, Model};
@@ -56,12 +58,17 @@ pub struct Readers {
     pub hidden: usize,
 }
 
+/// Matches the workspaces that have read its outputs.
+pub(crate) fn readers_of(workspace: WorkspaceId) -> Expr {
+    let rows = Entity::find().filter(Column::WorkspaceId.eq(workspace));
+    workspaces::entity::Column::Id.in_subquery(rows.select_only().column(Column::ReaderId).into_query())
+}
+
 pub async fn readers(app: &App, permit: &Permit<ListRuns>) -> Result<Readers> {
     let rows = Entity::find().filter(Column::WorkspaceId.eq(permit.target()));
-    let count = sea_orm::PaginatorTrait::count(rows.clone(), app.db.reader()).await? as usize;
-    let ids = workspaces::entity::Column::Id.in_subquery(rows.select_only().column(Column::ReaderId).into_query());
+    let count = sea_orm::PaginatorTrait::count(rows, app.db.reader()).await? as usize;
     let seen = workspaces::seen(permit)
-        .filter(ids)
+        .filter(readers_of(permit.target()))
         .order_by_asc(workspaces::entity::Column::Name)
         .all(app.db.reader())
         .await?;

@@ -17,7 +17,7 @@ use crate::vcs::outlines;
 use crate::vcs::picker::{self, Picker};
 use crate::workspaces::entity::{Column, Entity};
 use crate::workspaces::{self, Changes, Origin, RemoteChanges, Workspace, sharing};
-use crate::{App, Error, Result, repositories};
+use crate::{App, Error, Result, previews, repositories};
 
 #[derive(Default)]
 pub struct Discovery {
@@ -29,14 +29,22 @@ pub struct Discovery {
 }
 
 /// The names of the units' workspaces whose outputs the reader's runs can have, by directory.
-/// One that names the reader outweighs one that shares widely, and two of a kind cancel out.
+/// Its own project outweighs others, and there one that names the reader outweighs one that shares widely.
+/// Two of a kind cancel out.
 pub(crate) async fn readable_by(db: &impl ConnectionTrait, reader: &Workspace) -> Result<BTreeMap<String, String>> {
     let units = Entity::find()
         .filter(Column::OrganizationId.eq(reader.organization_id))
         .filter(Column::UsesTerragrunt.eq(true));
-    let beside = Condition::all().add(sharing::open_to(reader)).add(is(Column::RepositoryId, reader.repository_id));
+    let (repository, branch) = previews::source_of(db, reader).await?;
+    let beside = Condition::all().add(is(Column::RepositoryId, repository)).add(Column::Branch.eq(branch));
+    let (open, naming, own) =
+        (sharing::open_to(reader), sharing::naming(reader), Column::ProjectId.eq(reader.project_id));
     let mut all = BTreeMap::new();
-    for rank in [beside.add(Column::Branch.eq(&reader.branch)), sharing::naming(reader)] {
+    for rank in [
+        beside.clone().add(Condition::any().add(open.clone()).add(naming.clone())),
+        beside.add(open).add(own.clone()),
+        naming.add(own),
+    ] {
         let mut found = BTreeMap::new();
         for unit in units.clone().filter(rank).all(db).await? {
             let name = unit.state_id.map(|_| unit.name);

@@ -15,7 +15,7 @@ use crate::platform::Json;
 use crate::platform::db::{Require, now};
 use crate::runs::{Origin, Setup};
 use crate::vcs::checkouts;
-use crate::{App, Error, Result, configurations, organizations, projects, ssh_keys, variables};
+use crate::{App, Error, Result, configurations, organizations, projects, self_service, ssh_keys, variables};
 
 pub(super) async fn start(app: &App, Held { lease, job }: Held, start: Start) -> Result<wire::Job> {
     if let Some(repository) = job.repository_id {
@@ -99,7 +99,7 @@ impl Leased<'_> {
             pool: worker.pool_id,
             worker_name: worker.name,
             sandboxed: worker.sandboxed,
-            modules: configuration.module.iter().map(|origin| origin.installed.clone()).collect(),
+            modules: self_service::installed(tx.db(), configuration).await?.into_iter().collect(),
             deprecations: Vec::new(),
         }));
         Ok(())

@@ -118,6 +118,11 @@ pub async fn update(app: &App, permit: Permit<UpdateWorkspace>, mut changes: Cha
         audit::record(&tx, &permit, audit::change(settings(&tx, &before).await?, settings(&tx, &workspace).await?))
             .await?;
     }
+    if let Some(destroy) = before.expiry.run.filter(|_| workspace.expiry.run.is_none()) {
+        let mut queue = runs::queue::Queue::holding(app, tx, workspace);
+        crate::expiry::call_off(&mut queue, destroy).await?;
+        (tx, workspace) = queue.close().await?;
+    }
     if workspace.repository_id != before.repository_id {
         let mut queue = runs::queue::Queue::holding(app, tx, workspace);
         vcs::checkouts::stop_awaiting_others(&mut queue).await?;

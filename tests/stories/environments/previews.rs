@@ -36,11 +36,14 @@ fn a_pull_request_goes_from_preview_to_destroyed() {
         let name = format!("dev-pr-{number}");
         scene.comment(number, &format!("**Preview** `{name}`: [Needs review]"));
         browse(site, "previews.js", json!({"step": "confirm", "name": name}));
-        let comment = scene.comment(number, &format!("- `url`: <https://{name}.example.com/one>\n- `key`: (sensitive)"));
+        let comment =
+            scene.comment(number, &format!("- `url`: <https://{name}.example.com/one>\n- `key`: (sensitive)"));
         assert_lacks(&comment, "-canary");
 
         let (issuer, subject) = (&scene.host.gitea.url, &scene.host.gitea.call("GET", "user", Value::Null)["id"]);
-        site.sql(&format!("INSERT INTO identities SELECT '{issuer}/', '{subject}', id, 'team' FROM users WHERE name = 'operator'"));
+        site.sql(&format!(
+            "INSERT INTO identities SELECT '{issuer}/', '{subject}', id, 'team' FROM users WHERE name = 'operator'"
+        ));
         scene.push(&outputs("two"), "Move it");
         scene.comment(number, ".example.com/two>");
         assert_eq!((site.existing(&name).resources().len(), dev.state()), (2, Value::Null));
@@ -58,7 +61,9 @@ fn previews_are_off_by_default_capped_never_for_forks_and_keep_the_template_s_ru
     story_per_database(|setup| {
         let scene = Scene::start(setup, StandIn::start(Brand::Github), &[]);
         let (site, dev) = (&scene.site, scene.site.existing("dev"));
-        site.api.patch(&site.workspace("bare").path(""), json!({"previews-enabled": true})).is_refused(422, "VCS connection");
+        site.api
+            .patch(&site.workspace("bare").path(""), json!({"previews-enabled": true}))
+            .is_refused(422, "VCS connection");
         let (first, head) = scene.propose("first", &touched("envs/dev", "Before"));
         scene.shows(&head, SUMMARY, "success");
         dev.update(json!({"previews-enabled": true, "preview-limit": 1}));
@@ -68,11 +73,14 @@ fn previews_are_off_by_default_capped_never_for_forks_and_keep_the_template_s_ru
 
         let fork = scene.host.push_to_fork();
         let (pull, sha) = (scene.pull(fork), scene.git("rev-parse HEAD"));
-        wait_until("the fork to be allowed", || site.api.post(&format!("{pull}/actions/allow"), json!({"commit-sha": sha})).status == 202);
+        wait_until("the fork to be allowed", || {
+            site.api.post(&format!("{pull}/actions/allow"), json!({"commit-sha": sha})).status == 202
+        });
         scene.comment(fork, "to add");
         assert_eq!(standings(&dev), ["live"]);
 
-        let set = site.policy_set(json!({"name": "Own"}), &[&site.policy("Careful", "advisory", automation::NO_CREATING)]);
+        let set =
+            site.policy_set(json!({"name": "Own"}), &[&site.policy("Careful", "advisory", automation::NO_CREATING)]);
         site.api.send("POST", &format!("policy-sets/{set}/relationships/workspaces"), json!([{"id": dev.id}])).ok();
         scene.git("checkout first");
         scene.push(&touched("envs/dev", "Again"), "Again");
@@ -91,5 +99,45 @@ fn previews_are_off_by_default_capped_never_for_forks_and_keep_the_template_s_ru
 
         dev.update(json!({"previews-enabled": false}));
         wait_until("the last preview to go", || standings(&dev) == ["destroyed", "destroyed"]);
+    });
+}
+
+#[test]
+fn a_preview_applies_by_itself_only_what_its_author_is_known_to_have_pushed() {
+    story_per_database(|setup| {
+        let scene = Scene::start(setup, StandIn::start(Brand::Github), &[]);
+        let (site, dev) = (&scene.site, scene.site.existing("dev"));
+        let [pusher, other] =
+            ["pusher", "other"].map(|name| site.member(name, &[&site.team_on(name, &dev.id, "write")]));
+        site.sql(&format!("INSERT INTO identities VALUES ('{}', '5', '{}', 'robot')", scene.host.url, pusher.id));
+        dev.update(json!({"previews-enabled": true, "required-approvals": 1}));
+        dev.set("key", "old");
+        let (number, _) = scene.propose("feature", &outputs("one"));
+        let preview = appears(site, &format!("dev-pr-{number}"));
+        let first = preview.run_number(1).reaches("confirmed");
+        pusher.acts(&first, "approve").is_refused(403, "your own work");
+        let committer = scene.git("log -1 --format=%ae");
+        assert_has(&site.pages().read(&first.page), &committer);
+        first.act("cancel").ok();
+        let plain = json!({"relationships": {"workspace": {"data": {"id": preview.id}}}});
+        site.api.send("POST", "runs", plain).is_refused(422, "no configuration");
+        scene.push(&outputs("two"), "Own");
+        let own = preview.run_number(2).reaches("confirmed");
+        other.acts(&own, "approve").ok();
+        own.reaches("applied");
+
+        // The pull request's own event tells of this commit, but not who pushed it.
+        scene.host.world().is_muted = true;
+        scene.push(&outputs("three"), "Unknown");
+        scene.host.world().is_muted = false;
+        scene.host.retarget(number, "main");
+        assert_eq!(preview.run_number(3).reaches("planned").attributes()["auto-apply"], false);
+        let unapproved = preview.run_number(3).confirm("+0 ~0 -0").reaches("confirmed");
+
+        dev.set("key", "new");
+        scene.host.close(number);
+        let destroy = preview.run_number(4).reaches("confirmed");
+        assert_has(&site.api.get(&preview.path("/vars")).body, "\"new\"");
+        assert_eq!((unapproved.status().as_str(), &destroy.attributes()["is-destroy"]), ("canceled", &json!(true)));
     });
 }

@@ -9,13 +9,18 @@ use crate::support::*;
 const FLAGS: &[&str] = &["--allow-local-repos", "--git-poll", "500ms"];
 
 fn stage(site: &Site, repository: &Repository, name: &str) -> Workspace {
-    let workspace = site.workspace_with(json!({"name": name, "auto-apply": name == "dev", "vcs-repo": {"identifier": repository.url}}));
+    let workspace = site
+        .workspace_with(json!({"name": name, "auto-apply": name == "dev", "vcs-repo": {"identifier": repository.url}}));
     wait_until("its first checkout", || !workspace.attributes()["vcs-repo"]["last-commit"].is_null());
     workspace
 }
 
 fn follow(workspace: &Workspace, source: &Workspace) -> Answer {
-    workspace.api.send("PATCH", &workspace.path("/promotion"), json!({"relationships": {"source": {"data": {"id": source.id}}}}))
+    workspace.api.send(
+        "PATCH",
+        &workspace.path("/promotion"),
+        json!({"relationships": {"source": {"data": {"id": source.id}}}}),
+    )
 }
 
 #[test]
@@ -30,7 +35,8 @@ fn a_commit_is_promoted_from_dev_to_prod() {
         site.member("approver", &[&site.team_on("approvers", &prod.id, "write")]);
         browse(&site, "promotion.js", json!({"step": "link"}));
 
-        let release = |name: &str| Files::default().with("release.tf", format!("output \"release\" {{ value = \"{name}\" }}"));
+        let release =
+            |name: &str| Files::default().with("release.tf", format!("output \"release\" {{ value = \"{name}\" }}"));
         let sha = repository.push(&release("tested"), "The release");
         dev.run_number(1).reaches("applied");
         // The branch moves on, and dev does not apply it.
@@ -39,7 +45,10 @@ fn a_commit_is_promoted_from_dev_to_prod() {
         dev.run_number(2).reaches("planned");
         browse(&site, "promotion.js", json!({"step": "promote", "sha": sha[..7]}));
         assert_eq!(site.api.each(&prod.path("/promotion"), "commit-sha"), [sha.as_str(); 3]);
-        assert_eq!((prod.outputs(), prod.runs().len(), staging.runs().len()), (json!({"is": "1.0.0", "release": "tested"}), 1, 1));
+        assert_eq!(
+            (prod.outputs(), prod.runs().len(), staging.runs().len()),
+            (json!({"is": "1.0.0", "release": "tested"}), 1, 1)
+        );
         prod.run().is_empty();
     });
 }

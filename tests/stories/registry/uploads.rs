@@ -13,22 +13,28 @@ fn an_upload_as_people_really_pack_it_is_the_same_module_and_never_changes() {
             .with("README.md", "\u{feff}Hello\r\n")
             .with("._main.tf", [0, 5, 22, 7])
             .with("terraform.tfstate", "state-canary")
+            .with("terraform.tfstate.1700000000.backup", "state-canary")
             .with(".terraform/modules/x/main.tf", "{")
             .under("./greeting-1.1");
         let link = module.add_version("1.0.0");
         site.api.put_signed(&link, clean.archive()).ok();
         module.publish(" v1.1.0\n", &lived_in).ok();
-        let contents = |version| site.api.attributes(&module.path(&format!("/version?module_version={version}")))["contents"].take();
+        let contents = |version| {
+            site.api.attributes(&module.path(&format!("/version?module_version={version}")))["contents"].take()
+        };
         assert_eq!((contents("1.1.0"), &contents("1.0.0")[""]["readme"]), (contents("1.0.0"), &json!("Hello\n")));
         let listing = "output \"files\" { value = fileset(\".terraform/modules/it\", \"**\") }";
         let workspace = site.workspace("user");
-        workspace.upload(&calling("localterraform.com/acme/greeting/null", "1.1.0").with("files.tf", listing)).apply().reaches("applied");
+        workspace
+            .upload(&calling("localterraform.com/acme/greeting/null", "1.1.0").with("files.tf", listing))
+            .apply()
+            .reaches("applied");
         assert_eq!(workspace.outputs(), json!({"is": "one", "files": ["README.md", "main.tf"]}));
 
         site.api.put_signed(&link, clean.archive()).ok();
         site.api.put_signed(&link, saying("other").archive()).is_refused(409, "never changes");
         site.api.delete(&module.path("/1.0.0")).ok();
-        for taken in ["1.0.0", "1.1.0"] {
+        for taken in ["1.0.0", "1.1.0", "1.1.0+rebuilt"] {
             site.api.post(&module.path("/versions"), json!({"version": taken})).is_refused(422, "was published before");
         }
         assert_eq!(module.versions(), ["1.1.0 ok"]);

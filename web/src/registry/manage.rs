@@ -194,18 +194,15 @@ pub async fn set_offer(
     Form(pairs): Form<Pairs>,
 ) -> Reply {
     let Order { is_enabled, version, .. } = pairs.fields()?;
-    let choices =
-        pairs.under("choices.").map(|(name, lines)| (name.to_owned(), lines.lines().map(str::to_owned).collect()));
-    let changes =
-        offers::Changes { is_enabled: Some(is_enabled), pin: Some(version), choices: Some(choices.collect()) };
-    conclude(
-        &member,
-        item.id,
-        &request,
-        None,
-        offers::change(member.app(), member.child(item.id).await?, Some(changes)).await,
-    )
-    .await
+    let permit = member.child(item.id).await?;
+    // The page shows only some of the inputs.
+    let mut choices =
+        registry::read(member.app(), &permit).await?.offer.map(|offer| offer.0.choices).unwrap_or_default();
+    choices.extend(
+        pairs.under("choices.").map(|(name, lines)| (name.to_owned(), lines.lines().map(str::to_owned).collect())),
+    );
+    let changes = offers::Changes { is_enabled: Some(is_enabled), pin: Some(version), choices: Some(choices) };
+    conclude(&member, item.id, &request, None, offers::change(member.app(), permit, Some(changes)).await).await
 }
 
 #[post("/app/{organization}/modules/{id}/versions")]

@@ -18,7 +18,7 @@ pub fn of(mirror: &Mirror, listing: &Listing) -> (BTreeMap<ModuleId, Found>, Vec
     let (mut all, mut archives, mut room) = (BTreeMap::new(), Vec::new(), MOST_IN_A_CHECKOUT);
     for (&id, wanted) in &mirror.job.modules {
         let sorted = wanted.sort(listing.under("refs/tags/").map(|(tag, commit)| (tag, commit.to_string())));
-        let (mut releases, has_more) = (Vec::new(), sorted.new.len() > room);
+        let (mut releases, is_cut_short) = (Vec::new(), sorted.new.len() > room);
         for (version, tag) in sorted.new.into_iter().rev().take(room) {
             let (commit, packed) = match mirror.tip(listing, &format!("refs/tags/{tag}")) {
                 Ok(commit) => (Some(commit.id().to_string()), pack::module(mirror, &commit, &wanted.place.directory)),
@@ -30,6 +30,8 @@ pub fn of(mirror: &Mirror, listing: &Listing) -> (BTreeMap<ModuleId, Found>, Vec
             let archive = archive.map_err(|problem| plain(&format!("{problem:#}")));
             releases.push(Release { version: version.to_string(), tag: plain(tag), commit, archive });
         }
+        // If nothing could be fetched, another checkout at once would fare no better.
+        let has_more = is_cut_short && room < MOST_IN_A_CHECKOUT;
         all.insert(id, Found { place: wanted.place.clone(), releases, ignored: sorted.ignored, has_more });
     }
     (all, archives)

@@ -71,7 +71,15 @@ fn take_pull(mirror: &Mirror, listing: &Listing, want: &Want, pull: &PullHead, t
     anyhow::ensure!(!entries.is_empty(), "The commit is over the limit of {MOST_ENTRIES} files and directories.");
     counting?;
     let judge = Judge::new(mirror, &head)?.of_pull(mirror.repository.merge_base(target, head.id()).ok());
-    deliver(mirror, want, &head, Commit::default(), judge, mirror.repository.graph_ahead_behind(head.id(), target)?.1)
+    let unapplied = history::since(&mirror.repository, &head, &target.to_string())?;
+    deliver(
+        mirror,
+        want,
+        &head,
+        Commit { unapplied, ..Commit::default() },
+        judge,
+        mirror.repository.graph_ahead_behind(head.id(), target)?.1,
+    )
 }
 
 fn deliver(

@@ -15,6 +15,8 @@ use crate::engines::Installed;
 use crate::providers::{self, Hashes, Mismatch};
 
 pub const COMMANDS: [&str; 2] = ["get", "init"];
+/// That one run may put in the cache, which its own disk limit does not cover.
+const MOST_PROVIDERS: usize = 30;
 
 pub async fn run(context: &Context<'_>, engine: &Installed) -> anyhow::Result<()> {
     let (began, is_plan) = (Instant::now(), context.job.phase == Phase::Plan);
@@ -44,7 +46,7 @@ async fn read_needs(context: &Context<'_>) -> anyhow::Result<Needs> {
     let (journal, engine, is_plan) = (context.journal.clone(), context.job.engine, context.job.phase == Phase::Plan);
     blocking(move || {
         let mut needs = Needs::default();
-        needs.add_lock_file(&sources::text(&journal.open_working_directory()?, LOCK_FILE).unwrap_or_default(), engine);
+        needs.add_lock_file(&sources::own_text(&journal, LOCK_FILE)?, engine);
         for module in if is_plan { sources::modules(&journal, engine)? } else { Vec::new() } {
             needs.add_module(module.files.iter().map(|(_, text)| text.as_str()), engine);
         }
@@ -58,7 +60,7 @@ async fn stock(context: &Context<'_>, needs: &Needs) -> anyhow::Result<()> {
     let (cache, given) = (&context.worker.providers, cli_config::given_providers(context));
     let locked = needs.locked.iter().map(|(address, (version, _))| (address, Ok(version)));
     let wanted = locked.chain(needs.unlocked().map(|(address, constraints)| (address, Err(constraints))));
-    let wanted = wanted.filter(|(address, _)| !given.contains(&address.to_string()));
+    let wanted = wanted.filter(|(address, _)| !given.contains(&address.to_string())).take(MOST_PROVIDERS);
     let fetch = async |(address, version): (&Address, Result<&Version, _>)| {
         let registry = cache.registry_of(address)?;
         let fetching = async {
@@ -97,8 +99,7 @@ async fn stock(context: &Context<'_>, needs: &Needs) -> anyhow::Result<()> {
 
 /// A lock file from another platform knows this one's package only zipped. The engine would add the same line.
 fn complete_lock_file(context: &Context<'_>, Hashes { zipped, unpacked }: &Hashes) -> anyhow::Result<()> {
-    let directory = context.journal.open_working_directory()?;
-    let text = sources::text(&directory, LOCK_FILE).unwrap_or_default();
-    Ok(directory
-        .write(LOCK_FILE, text.replace(&format!("\"{zipped}\""), &format!("\"{unpacked}\",\n    \"{zipped}\"")))?)
+    let (journal, known) = (&context.journal, format!("\"{zipped}\""));
+    let text = sources::own_text(journal, LOCK_FILE)?.replace(&known, &format!("\"{unpacked}\",\n    {known}"));
+    Ok(journal.open_tree()?.write(journal.place_of(LOCK_FILE), text)?)
 }

@@ -121,12 +121,15 @@ pub async fn perform(
 
 /// Finishes a job that an earlier life of this worker began. Its supervisor has interrupted the engine.
 pub async fn recover(worker: &Worker, lease: &Lease, heartbeat: &Heartbeat, dir: &JobDir) -> anyhow::Result<Report> {
-    let Some(journal) = dir.journal()? else { return Ok(Report::Abandoned) };
+    let Some(mut journal) = dir.journal()? else { return Ok(Report::Abandoned) };
+    for name in terragrunt::COMMANDS.into_iter().filter(|name| dir.outcome(name).exists()) {
+        supervision::rejoin(dir, name, heartbeat).await?;
+    }
+    journal.secrets.extend(terragrunt::secrets_left(dir));
     let pump = Pump::start(lease.clone(), dir, &journal);
     let mut result = Ok(Report::Abandoned);
-    for name in terragrunt::COMMANDS
+    for name in init::COMMANDS
         .into_iter()
-        .chain(init::COMMANDS)
         .chain(["plan", edit::COMMAND])
         .chain(describe::COMMANDS)
         .chain(lint::COMMANDS)
@@ -278,8 +281,17 @@ impl Context<'_> {
 
 impl Journal {
     /// Everything that is opened through this stays inside the tree, whatever links the run made.
+    fn open_tree(&self) -> std::io::Result<Dir> {
+        Dir::open_ambient_dir(&self.tree, ambient_authority())
+    }
+
     fn open_working_directory(&self) -> std::io::Result<Dir> {
-        Dir::open_ambient_dir(&self.tree, ambient_authority())?.open_dir(format!("./{}", self.working_directory))
+        self.open_tree()?.open_dir(format!("./{}", self.working_directory))
+    }
+
+    /// Where in the tree a file of the working directory is.
+    fn place_of(&self, name: &str) -> String {
+        format!("./{}/{name}", self.working_directory)
     }
 }
 

@@ -1,4 +1,5 @@
-//! The SSH key for private modules. It is there for `init` alone, and is gone before any of the run's own code starts.
+//! The SSH key for private modules. It is gone after `init`, before any provider or provisioner starts.
+//! Terragrunt needs it for a unit's source, so a unit's own hooks and functions can read it.
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;

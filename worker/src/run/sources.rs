@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 use std::io::Read;
 
-use cap_std::ambient_authority;
 use cap_std::fs::Dir;
 use serde_json::Value;
 use terrace_model::engine::Engine;
@@ -12,7 +11,6 @@ use terrace_model::names::plain;
 use terrace_model::registry::Installed;
 use terrace_model::source::Sources;
 
-use super::open_regular;
 use crate::job_dir::Journal;
 
 const LONGEST_FILE: u64 = 1024 * 1024;
@@ -20,13 +18,20 @@ const LONGEST_FILE: u64 = 1024 * 1024;
 const MOST_BYTES: usize = 64 * 1024 * 1024;
 const MOST_MODULES: usize = 200;
 
-pub fn text(directory: &Dir, name: &str) -> Option<String> {
-    std::io::read_to_string(open_regular(directory, name).ok()?.take(LONGEST_FILE)).ok()
+/// A link is followed as long as it stays in the tree.
+fn text(tree: &Dir, path: &str) -> Option<String> {
+    tree.metadata(path).ok().filter(|found| found.is_file())?;
+    std::io::read_to_string(tree.open(path).ok()?.take(LONGEST_FILE)).ok()
+}
+
+/// Of a file in the working directory. Empty if there is none.
+pub fn own_text(journal: &Journal, name: &str) -> std::io::Result<String> {
+    Ok(text(&journal.open_tree()?, &journal.place_of(name)).unwrap_or_default())
 }
 
 fn manifest(journal: &Journal) -> std::io::Result<Vec<Value>> {
-    let manifest = text(&journal.open_working_directory()?, ".terraform/modules/modules.json");
-    let mut manifest: Value = serde_json::from_str(&manifest.unwrap_or_default()).unwrap_or_default();
+    let manifest = own_text(journal, ".terraform/modules/modules.json")?;
+    let mut manifest: Value = serde_json::from_str(&manifest).unwrap_or_default();
     Ok(manifest.get_mut("Modules").and_then(Value::as_array_mut).map(std::mem::take).unwrap_or_default())
 }
 
@@ -60,10 +65,10 @@ pub fn modules(journal: &Journal, engine: Engine) -> std::io::Result<Vec<Module>
     let listed = manifest(journal)?;
     let called =
         listed.iter().filter_map(|one| one["Key"].as_str().zip(one["Dir"].as_str())).filter(|(key, _)| !key.is_empty());
-    let (tree, mut all, mut bytes) = (Dir::open_ambient_dir(&journal.tree, ambient_authority())?, Vec::new(), 0);
+    let (tree, mut all, mut bytes) = (journal.open_tree()?, Vec::new(), 0);
     for (key, relative) in [("", ".")].into_iter().chain(called) {
-        let place = module::join(&journal.working_directory, relative);
-        let Some(directory) = place.and_then(|place| tree.open_dir(format!("./{place}")).ok()) else { continue };
+        let Some(place) = module::join(&journal.working_directory, relative) else { continue };
+        let Ok(directory) = tree.open_dir(format!("./{place}")) else { continue };
         let is_read = |name: &String| match name.rsplit_once('.').filter(|_| !name.starts_with('.')) {
             Some((_, "tofu")) => engine == Engine::Tofu,
             Some((stem, "tf")) => engine != Engine::Tofu || !directory.exists(format!("{stem}.tofu")),
@@ -72,7 +77,7 @@ pub fn modules(journal: &Journal, engine: Engine) -> std::io::Result<Vec<Module>
         let names = directory.entries()?.flatten().filter_map(|entry| entry.file_name().into_string().ok());
         let mut files = Vec::new();
         for name in names.filter(is_read).collect::<BTreeSet<_>>() {
-            let text = text(&directory, &name).unwrap_or_default();
+            let text = text(&tree, &format!("./{place}/{name}")).unwrap_or_default();
             bytes += text.len();
             if bytes > MOST_BYTES {
                 return Ok(all);

@@ -22,7 +22,7 @@ use super::command::{Command, engine_mount};
 use super::inputs::{self, Mounts};
 use super::{Context, backend, module_key, open_regular, supervision};
 use crate::engines::Installed;
-use crate::job_dir::Journal;
+use crate::job_dir::{JobDir, Journal};
 use crate::sandbox::Mount;
 
 pub const COMMANDS: [&str; 2] = ["render", "run"];
@@ -106,8 +106,17 @@ async fn prepare(context: &Context<'_>, engine: &Installed) -> anyhow::Result<(a
     fs::create_dir(mounts.scratch.source.join(NOTES))?;
     context.hand_over().await?;
     let outcome = evaluate(context, engine).await;
-    let notes = Notes::read(&Dir::open_ambient_dir(&mounts.scratch.source, ambient_authority())?.open_dir(NOTES)?)?;
+    let notes = notes(context.dir)?;
     Ok((outcome.and_then(|rendered| conclude(context, &notes, &rendered)), notes.secrets()))
+}
+
+fn notes(dir: &JobDir) -> std::io::Result<Notes> {
+    Notes::read(&Dir::open_ambient_dir(dir.path("scratch"), ambient_authority())?.open_dir(NOTES)?)
+}
+
+/// Those that were read by a preparation that the worker did not live to finish.
+pub fn secrets_left(dir: &JobDir) -> Vec<String> {
+    notes(dir).map(|notes| notes.secrets()).unwrap_or_default()
 }
 
 /// Returns the unit's rendered configuration.
