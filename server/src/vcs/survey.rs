@@ -26,7 +26,11 @@ pub async fn perform(client: &Client<'_>, repository: Repository) -> Outcome<()>
         Err(refusal) if refusal.is_lasting() => keep_hook(client, &repository, None, Some(refusal.message)).await?,
         Err(trouble) => return Err(trouble),
     }
-    let open = client.list(&(repository.path(client.forge) + client.forge.open_pulls())).await?;
+    let open = match client.list(&(repository.path(client.forge) + client.forge.open_pulls())).await {
+        // The repository is there, so it is empty, is a mirror, or has pull requests turned off.
+        Err(Trouble { kind: Kind::Missing, .. }) => Vec::new(),
+        listed => listed?,
+    };
     Ok(pulls::track::compare(client.app, &repository, open.iter().map(|pull| client.forge.pull(pull)).collect())
         .await?)
 }

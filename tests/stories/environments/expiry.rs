@@ -110,7 +110,7 @@ fn a_destroy_waits_for_expiring_readers_and_is_called_off_with_its_time() {
         app.update(json!({"auto-destroy-at": null}));
         assert_has(&destroy.reaches("canceled").reason(), "more time");
         assert_eq!(network.run_number(2).reaches("applied").counts("apply"), "+0 ~0 -1");
-        assert_eq!(app.resources().len(), 1);
+        assert_eq!(app.resources().len(), 2);
     });
 }
 

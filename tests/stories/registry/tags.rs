@@ -12,6 +12,8 @@ fn both_clis_and_runs_install_by_constraint_what_was_tagged_at_gitea() {
     story(|setup| {
         let mut scene = Scene::unconnected(setup, OnGitea::start(), &[]);
         scene.host.rename("terraform-null-greeting");
+        let own = format!("repos/{}", scene.host.name());
+        scene.host.gitea.call("PATCH", &own, json!({"has_pull_requests": false}));
         scene.connect(scene.host.credential());
         let tag = |files: &Files, arguments: &str| {
             scene.push(files, "Release");
