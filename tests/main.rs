@@ -45,6 +45,7 @@ mod stories {
     mod faults;
     mod git;
     mod git_servers;
+    mod import;
     mod install;
     mod limits;
     mod members;

@@ -2,6 +2,7 @@
 
 mod admin;
 mod flags;
+mod import;
 mod listen;
 mod logging;
 mod serve;
@@ -32,6 +33,8 @@ enum Command {
     Worker(Box<worker::Standalone>),
     /// Manages an installation from its own machine
     Admin(Box<admin::Admin>),
+    /// Copies an organization from HCP Terraform, Terraform Enterprise or another Terrace
+    Import(Box<import::Import>),
 }
 
 fn main() -> ExitCode {
@@ -62,6 +65,7 @@ fn run(command: Command) -> anyhow::Result<()> {
             Command::Serve(serve) => serve.run().await,
             Command::Worker(worker) => worker.run().await,
             Command::Admin(admin) => admin.run().await,
+            Command::Import(import) => import.run().await,
         }
     });
     // A thread may still be waiting for an engine, which its supervisor looks after.

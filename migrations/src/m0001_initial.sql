@@ -355,6 +355,7 @@ CREATE TABLE variables (
     hcl BOOLEAN NOT NULL,
     sensitive BOOLEAN NOT NULL,
     apply_only BOOLEAN NOT NULL,
+    value_missing BOOLEAN NOT NULL,
     created_at TIMESTAMPTZ NOT NULL,
     UNIQUE (workspace_id, category, key),
     UNIQUE (set_id, category, key),

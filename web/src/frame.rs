@@ -34,6 +34,8 @@ pub struct Header {
     pub remote: Option<Remote>,
     /// The variables that the configuration needs and nothing gives.
     pub lacking: Vec<String>,
+    /// Those that were imported without their values.
+    pub unfilled: Vec<String>,
     pub path: String,
     pub tab: &'static str,
     /// The person who holds the lock.
@@ -167,14 +169,18 @@ impl Here {
         let (permit, workspace) = (&self.permit, self.permit.workspace());
         let project = projects::of_workspace(self.app(), permit).await?;
         let mode = workspace.execution_in(&project, permit.organization());
+        let (lacking, unfilled) = match permit.also() {
+            Ok(permit) if !mode.is_local() => {
+                (effective::lacking(self.app(), &permit).await?, effective::unfilled(self.app(), &permit).await?)
+            }
+            _ => Default::default(),
+        };
         let header = Header {
             project,
             mode,
             remote: repositories::of(self.app(), permit, std::slice::from_ref(workspace)).await?.into_values().next(),
-            lacking: match permit.also() {
-                Ok(permit) if !mode.is_local() => effective::lacking(self.app(), &permit).await?,
-                _ => Vec::new(),
-            },
+            lacking,
+            unfilled,
             workspace: workspace.clone(),
             path: self.path(),
             tab,

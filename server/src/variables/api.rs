@@ -53,6 +53,8 @@ shape! {
         hcl: bool = variable.hcl,
         sensitive: bool = variable.value.is_none(),
         apply_only: bool = variable.apply_only,
+        /// It was imported without its value, and no run that would get it starts.
+        value_missing: bool = variable.value_missing,
         version_id: String = variable.version.to_string(),
     }
 

@@ -11,7 +11,7 @@ use super::{Shown, open, sets, show};
 use crate::access::Permit;
 use crate::access::actions::ListVariables;
 use crate::workspaces::Workspace;
-use crate::{App, Result};
+use crate::{App, Error, Result};
 
 pub struct Candidate {
     pub source: Source,
@@ -55,14 +55,38 @@ pub(crate) async fn without_value(
     Ok(names.filter(|name| !given.iter().any(|(_, row)| gives(row, name))).cloned().collect())
 }
 
-/// Every variable with its value, for a plan that is starting.
+/// Those that were imported without their values, and still wait for them.
+pub async fn unfilled(app: &App, permit: &Permit<ListVariables>) -> Result<Vec<String>> {
+    Ok(unfilled_among(&candidates(app.db.reader(), permit.workspace()).await?))
+}
+
+fn unfilled_among(all: &[(Source, Model)]) -> Vec<String> {
+    let winners = by_name(all.to_vec(), |row| (row.category, &row.key)).filter_map(|ranked| ranked.into_iter().next());
+    winners.filter(|(_, row)| row.value_missing).map(|(_, row)| row.key).collect()
+}
+
+fn objection(all: &[(Source, Model)]) -> Option<String> {
+    let names = Some(unfilled_among(all)).filter(|names| !names.is_empty())?.join(", ");
+    Some(format!("Sensitive values could not be imported. Fill them in under Variables first: {names}."))
+}
+
+pub(crate) async fn refuse_if_unfilled(db: &impl ConnectionTrait, workspace: &Workspace) -> Result<()> {
+    objection(&candidates(db, workspace).await?).map_or(Ok(()), |reason| Err(Error::conflict(reason)))
+}
+
+/// Every variable with its value, for a plan that is starting. The inner error says why it must not.
 pub(crate) async fn snapshot(
     app: &App,
     db: &impl ConnectionTrait,
     workspace: &Workspace,
     of_run: Vec<Variable>,
-) -> Result<Vec<Variable>> {
-    let stored = candidates(db, workspace).await?.into_iter().map(|(source, row)| Ok((source, open(app, &row)?)));
+) -> Result<Result<Vec<Variable>, String>> {
+    let all = candidates(db, workspace).await?;
+    objection(&all).map_or_else(|| winners(app, all, of_run).map(Ok), |reason| Ok(Err(reason)))
+}
+
+fn winners(app: &App, stored: Vec<(Source, Model)>, of_run: Vec<Variable>) -> Result<Vec<Variable>> {
+    let stored = stored.into_iter().map(|(source, row)| Ok((source, open(app, &row)?)));
     let all = stored.chain(of_run.into_iter().map(|variable| Ok((Source::Run, variable)))).collect::<Result<_>>()?;
     let winner = |ranked: Vec<(Source, Variable)>| {
         let replaces_a_secret = ranked.iter().any(|(_, variable)| variable.sensitive);
@@ -76,14 +100,19 @@ pub(crate) async fn snapshot(
 /// The sensitive values that a run would get now, for masking their copies in a state.
 pub(crate) async fn secrets(app: &App, db: &impl ConnectionTrait, workspace: &Workspace) -> Result<Vec<String>> {
     let all = candidates(db, workspace).await?;
-    Ok(all.iter().map(|(_, row)| Ok(open(app, row)?.secrets())).collect::<Result<Vec<_>>>()?.concat())
+    Ok(all
+        .iter()
+        .filter(|(_, row)| !row.value_missing)
+        .map(|(_, row)| Ok(open(app, row)?.secrets()))
+        .collect::<Result<Vec<_>>>()?
+        .concat())
 }
 
 /// As its plan saw them. A run that has ended no longer knows, and gets those that its workspace has now.
 pub(crate) async fn of_run(app: &App, run: &crate::runs::Run, workspace: &Workspace) -> Result<Vec<Variable>> {
     match &run.sealed_variables {
         Some(sealed) => Ok(app.keys.open_json(sealed)?),
-        None => snapshot(app, app.db.reader(), workspace, Vec::new()).await,
+        None => winners(app, candidates(app.db.reader(), workspace).await?, Vec::new()),
     }
 }
 

@@ -17,6 +17,8 @@ pub struct Model {
     pub hcl: bool,
     pub sensitive: bool,
     pub apply_only: bool,
+    /// It was imported without its value.
+    pub value_missing: bool,
     pub created_at: DateTimeUtc,
 }
 

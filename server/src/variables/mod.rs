@@ -41,6 +41,7 @@ pub struct Shown {
     pub category: Category,
     pub hcl: bool,
     pub apply_only: bool,
+    pub value_missing: bool,
 }
 
 /// `None` keeps a field as it is.
@@ -57,6 +58,8 @@ pub struct Changes {
     pub sensitive: Option<bool>,
     /// For an environment variable that plans do not get.
     pub apply_only: Option<bool>,
+    /// True, for a new sensitive variable with no `value`, keeps runs from starting until it is given one.
+    pub value_missing: Option<bool>,
 }
 
 pub async fn list(app: &App, shelf: &Shelf) -> Result<Vec<Shown>> {
@@ -112,8 +115,8 @@ pub(crate) async fn put_all(
         }
         let (key, value, category, hcl, apply_only) =
             (Some(key), Some(value), Some(category), Some(hcl), Some(apply_only));
-        let changes =
-            Changes { key, value, category, hcl, apply_only, sensitive: sensitive.then_some(true), description: None };
+        let sensitive = sensitive.then_some(true);
+        let changes = Changes { key, value, category, hcl, apply_only, sensitive, ..Changes::default() };
         write(app, tx, &shelf, old, changes).await?;
     }
     Ok(())
@@ -170,13 +173,21 @@ fn blank(app: &App, holder: Holder) -> Result<Model> {
         hcl: false,
         sensitive: false,
         apply_only: false,
+        value_missing: false,
         created_at: now(),
     })
 }
 
 impl Changes {
     fn apply(self, app: &App, row: Model) -> Result<Model> {
-        let old = open(app, &row)?;
+        let (old, is_awaited) = (open(app, &row)?, self.value_missing == Some(true));
+        if is_awaited && (row.version > 0 || self.sensitive != Some(true) || self.value.is_some()) {
+            return Err(Error::invalid(
+                "value-missing",
+                "`value-missing` is only for a new sensitive variable with no value.",
+            ));
+        }
+        let value_missing = is_awaited || row.value_missing && self.value.is_none();
         let variable = Variable {
             key: self.key.unwrap_or(old.key),
             value: self.value.unwrap_or(old.value),
@@ -185,10 +196,24 @@ impl Changes {
             sensitive: self.sensitive.unwrap_or(old.sensitive),
             apply_only: self.apply_only.unwrap_or(old.apply_only),
         };
+        // An empty text is no HCL.
+        let variable =
+            if value_missing && variable.hcl { Variable { value: "null".into(), ..variable } } else { variable };
         let Variable { key, value, category, hcl, sensitive, apply_only } = variable.checked(&app.settings.limits)?;
         let description = names::paragraph("description", self.description.as_ref().unwrap_or(&row.description), 512)?;
         let (sealed_value, version) = (app.keys.seal(value.expose().as_bytes())?, row.version + 1);
-        Ok(Model { key, sealed_value, version, description, category, hcl, sensitive, apply_only, ..row })
+        Ok(Model {
+            key,
+            sealed_value,
+            version,
+            description,
+            category,
+            hcl,
+            sensitive,
+            apply_only,
+            value_missing,
+            ..row
+        })
     }
 }
 
@@ -200,8 +225,9 @@ fn open(app: &App, row: &Model) -> Result<Variable> {
 
 fn show(app: &App, row: Model) -> Result<Shown> {
     let value = if row.sensitive { None } else { Some(open(app, &row)?.value.expose().to_owned()) };
-    let Model { id, workspace_id, set_id, version, key, description, category, hcl, apply_only, .. } = row;
-    Ok(Shown { id, workspace: workspace_id, set: set_id, version, key, value, description, category, hcl, apply_only })
+    let Model { id, workspace_id: workspace, set_id: set, version, key, description, .. } = row;
+    let Model { category, hcl, apply_only, value_missing, .. } = row;
+    Ok(Shown { id, workspace, set, version, key, value, description, category, hcl, apply_only, value_missing })
 }
 
 /// For the audit trail.

@@ -84,7 +84,11 @@ impl Leased<'_> {
     async fn fix_inputs(&mut self, configuration: &Configuration) -> Result<()> {
         let (app, tx, workspace) = (self.queue.app, &self.queue.tx, &self.queue.workspace);
         let of_run = self.run.sealed_overrides.as_ref().map(|sealed| app.keys.open_json(sealed)).transpose()?;
-        let variables = variables::effective::snapshot(app, tx.db(), workspace, of_run.unwrap_or_default()).await?;
+        let variables =
+            match variables::effective::snapshot(app, tx.db(), workspace, of_run.unwrap_or_default()).await? {
+                Ok(variables) => variables,
+                Err(reason) => return self.queue.end(&mut self.run, Event::Abandon, reason).await,
+            };
         let worker = self.job.worker_id.context("a leased job has no worker")?;
         let worker = presence::entity::Entity::find_by_id(worker).require(tx.db()).await?;
         self.run.plan_attempts += 1;

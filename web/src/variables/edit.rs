@@ -43,6 +43,7 @@ impl Fields {
             hcl: Some(self.hcl),
             sensitive: Some(self.sensitive),
             apply_only: Some(self.apply_only),
+            value_missing: None,
         }
     }
 }
