@@ -1,6 +1,7 @@
 import { enableChanges } from "./changes.js";
 import { enableControls } from "./controls.js";
 import { enableImports } from "./import.js";
+import { enableJump } from "./jump.js";
 import { enableKeys } from "./keys.js";
 import { stayLive } from "./live.js";
 import { enableLogs } from "./log.js";
@@ -15,6 +16,7 @@ enableUploads();
 enableChanges();
 enableLogs();
 enableKeys();
+enableJump();
 showElapsed();
 setInterval(showElapsed, 1000);
 showRelativeTimes();

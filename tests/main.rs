@@ -47,6 +47,7 @@ mod stories {
     mod git_servers;
     mod import;
     mod install;
+    mod jump;
     mod limits;
     mod members;
     mod modules;

@@ -13,6 +13,7 @@ mod frame;
 mod guard;
 mod health;
 mod inbox;
+mod jump;
 mod live;
 mod markdown;
 mod members;
@@ -48,7 +49,7 @@ pub fn routes(config: &mut ServiceConfig) {
             web::QueryConfig::default()
                 .error_handler(|cause, _| Failure::from(Error::Malformed(cause.to_string())).into()),
         )
-        .service(assets::serve)
+        .service((assets::serve, jump::show))
         .configure(accounts::routes)
         .configure(inbox::routes)
         .configure(admin::routes)

@@ -19,6 +19,7 @@ use crate::failure::{Failure, Reply};
 
 pub const COOKIE: &str = "terrace_sign_in";
 
+#[derive(Clone)]
 pub struct Visitor {
     pub app: Data<App>,
     pub person: Person,

@@ -28,6 +28,7 @@ pub struct Filter {
     pub operations: Vec<Operation>,
     /// The names of the agent pools that the runs' workspaces use now.
     pub pools: Vec<String>,
+    pub number: Option<i64>,
     pub user: Option<String>,
     pub commit: Option<String>,
     /// In the message, the id, the starter's name or the commit.
@@ -50,6 +51,7 @@ impl Filter {
             .add_option((!self.sources.is_empty()).then(|| Column::Origin.is_in(origins)))
             .add_option((!self.operations.is_empty()).then_some(operations))
             .add_option((!self.pools.is_empty()).then(|| on_pools(&self.pools)))
+            .add_option(self.number.map(|number| Column::Number.eq(number)))
             .add_option(self.user.as_ref().map(|name| named(Column::StarterName, name)))
             .add_option(self.commit.as_deref().map(of_commit))
             .add_option(self.search.as_ref().map(anywhere))

@@ -39,6 +39,7 @@ shape! {
 
 fn filter(query: &Query) -> Result<Filter> {
     Ok(Filter {
+        number: None,
         statuses: query.list("filter[status]")?,
         group: query.parsed("filter[status_group]")?,
         sources: query.list("filter[source]")?,
