@@ -39,6 +39,8 @@ pub mod registry;
 pub mod rights;
 pub mod schedule;
 pub mod secret;
+#[cfg(test)]
+mod seeded_tests;
 pub mod source;
 pub mod state;
 pub mod tags;

@@ -129,3 +129,39 @@ fn the_openapi_document_is_valid() {
     let verdict = succeed(command(python_tool("openapi-spec-validator")).arg(site.path("openapi.json")));
     assert!(verdict.ends_with(": OK"), "{verdict}");
 }
+
+/// Each address names something real, so that the generated documents get past the lookup.
+#[test]
+fn schemathesis_finds_no_server_error() {
+    story_per_database(|setup| {
+        let site = Site::start(setup, addresses::FLAGS);
+        let (addresses, mut document) = (Addresses::make(&site), site.api.get("openapi.json").ok());
+        let (mut paths, mut count) = (json!({}), 0);
+        for (method, route, mut operation) in operations(&document) {
+            operation["parameters"].as_array_mut().unwrap().retain(|parameter| parameter["in"] != "path");
+            paths[addresses.fill(&route)][method.to_lowercase()] = operation;
+        }
+        document["paths"] = paths;
+        std::fs::write(site.path("openapi.json"), document.to_string()).unwrap();
+        // What renames or removes comes last.
+        for methods in ["GET", "POST|PUT", "PATCH", "DELETE"] {
+            site.api.get("account/details").ok();
+            let mut run = command(python_tool("schemathesis"));
+            run.args([
+                "run",
+                "openapi.json",
+                "--checks=not_a_server_error",
+                "--phases=fuzzing",
+                "--seed=1",
+                "--no-shrink",
+            ]);
+            run.args(["--suppress-health-check=all", "--request-timeout=120", "--include-method-regex", methods]);
+            run.args(["--max-examples", if is_full() { "6" } else { "3" }, "--url", &format!("{}/api/v2", site.url)]);
+            let report = succeed(
+                run.args(["--header", &format!("Authorization: Bearer {}", site.api.token)]).current_dir(site.path("")),
+            );
+            count += report.split("Tested: ").nth(1).unwrap().lines().next().unwrap().parse::<usize>().unwrap();
+        }
+        assert!(count > 200, "{count} operations");
+    });
+}

@@ -1,6 +1,8 @@
 //! Checks out commits and runs the engines. It knows the server only through the worker protocol.
 
 mod archive;
+#[cfg(test)]
+mod archive_tests;
 mod checkout;
 mod client;
 mod engines;

@@ -82,12 +82,12 @@ fn checked(entries: Vec<Entry>, limits: &Limits) -> Result<Vec<Entry>, Invalid> 
 }
 
 #[cfg(test)]
-mod tests {
+pub(crate) mod tests {
     use std::time::Duration;
 
     use super::*;
 
-    const LIMITS: Limits = Limits {
+    pub const LIMITS: Limits = Limits {
         policies: 0,
         module: 0,
         policy_memory: 0,
