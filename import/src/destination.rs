@@ -11,6 +11,7 @@ use crate::resource::Resource;
 
 /// The id of what a dry run would create. Nothing has it.
 const UNMADE: &str = "unmade";
+const LOCK_REASON: &str = "It is being imported. If the import has stopped, run it again.";
 
 pub struct Destination<'a> {
     client: Client,
@@ -77,15 +78,21 @@ impl<'a> Destination<'a> {
         Ok(())
     }
 
-    /// `reason` tells our lock from anyone else's. With `is_wanted` false, it is given up.
-    pub async fn set_lock(&self, workspace: &str, reason: &str, is_wanted: bool) -> anyhow::Result<()> {
+    /// With `is_wanted` false, it is given up.
+    pub async fn set_lock(&self, workspace: &str, is_wanted: bool) -> anyhow::Result<()> {
+        if self.is_dry_run {
+            return Ok(());
+        }
         let (path, action) = (format!("workspaces/{workspace}"), if is_wanted { "lock" } else { "unlock" });
         let (url, data) =
-            (self.client.address(&format!("{path}/actions/{action}"))?, json!({"attributes": {"reason": reason}}));
+            (self.client.address(&format!("{path}/actions/{action}"))?, json!({"attributes": {"reason": LOCK_REASON}}));
         match self.client.repeat(Method::POST, url, document(&data)).await {
             Err(error) if Refusal::has(&error, 409) => {
-                let is_ours = self.read(&path).await?.text("locked-reason") == reason;
-                if is_ours == is_wanted { Ok(()) } else { Err(error) }
+                if has_our_lock(&self.read(&path).await?) == is_wanted {
+                    Ok(())
+                } else {
+                    Err(error)
+                }
             }
             answer => answer.map(drop),
         }
@@ -101,6 +108,10 @@ impl<'a> Destination<'a> {
             .await
             .map(drop)
     }
+}
+
+pub fn has_our_lock(workspace: &Resource) -> bool {
+    workspace.text("locked-reason") == LOCK_REASON
 }
 
 fn document(data: &Value) -> Bytes {

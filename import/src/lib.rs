@@ -60,11 +60,15 @@ pub async fn run(order: &Order, report: &Report) -> anyhow::Result<()> {
     import.open().await?;
     teams::copy(&import).await?;
     projects::copy(&import).await?;
+    let sets = variables::copy_sets(&import).await?;
     let all = import.source.list(&import.old("workspaces")).await?;
-    import.each("Workspaces", &all, |one| workspaces::copy(&import, one)).await?;
-    variables::copy_sets(&import).await?;
+    import.each("Workspaces", &all, |one| workspaces::copy(&import, one, &sets)).await?;
     import.each("Links", &all, |one| links::copy(&import, one)).await?;
     leftovers::of_organization(&import).await
+}
+
+fn is_owned(organization: &Resource) -> bool {
+    organization.attributes["permissions"]["can-destroy"] == true
 }
 
 impl Import<'_> {
@@ -72,14 +76,15 @@ impl Import<'_> {
         let Order { source, organization, destination, new_name, .. } = self.order;
         let unreadable = || format!("Cannot read {organization} at {} with TFE_TOKEN", source.url);
         let old = self.source.read(&format!("organizations/{organization}")).await.with_context(unreadable)?;
+        // What a token may not see is answered as if it did not exist.
+        anyhow::ensure!(is_owned(&old), "TFE_TOKEN must be that of an owner of {organization}.");
         let unusable = || format!("TERRACE_TOKEN must be a person's token at {}", destination.url);
         self.destination.read("account/details").await.with_context(unusable)?;
         match self.destination.read(&format!("organizations/{new_name}")).await {
             Ok(new) => {
                 let is_same = new.text("external-id") == old.text("external-id");
                 anyhow::ensure!(!is_same, "The source and the destination are the same organization.");
-                let is_owner = new.attributes["permissions"]["can-destroy"] == true;
-                anyhow::ensure!(is_owner, "TERRACE_TOKEN must be that of an owner of {new_name}.");
+                anyhow::ensure!(is_owned(&new), "TERRACE_TOKEN must be that of an owner of {new_name}.");
                 Ok(())
             }
             Err(error) if Refusal::has(&error, 404) => {

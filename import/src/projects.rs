@@ -26,15 +26,25 @@ async fn copy_one(import: &Import<'_>, old: &Resource, present: (&str, &[Resourc
     }
     let data = json!({"attributes": attributes});
     let new = import.destination.ensure("projects", present, &data, |one| one.is_named(old.name())).await?;
-    // Its workspaces would otherwise need fewer approvals than they did.
-    let required = ["required-approvals", "required-approvals-on-destroy"];
-    if required.iter().any(|name| new.attributes[name].as_u64() < old.attributes[name].as_u64()) {
-        return Err(Refusal::of_ours("A project of that name is here, and asks for fewer approvals. Raise them."));
+    if is_laxer(&new.attributes, &data["attributes"]) {
+        return Err(Refusal::of_ours(
+            "A project of that name is here, with a laxer approval rule. Give it the source's.",
+        ));
     }
     import.remember(&old.id, &new);
     note_expiry(import, &old.title("Project"), old);
     copy_tags(import, "projects", old, &new).await?;
     teams::copy_access(import, "project", old, &new).await
+}
+
+/// No approver teams means anyone who may apply.
+fn is_laxer(rule: &Value, wanted: &Value) -> bool {
+    let [teams, wanted_teams] =
+        [rule, wanted].map(|one| one["approver-team-ids"].as_array().cloned().unwrap_or_default());
+    let required = ["required-approvals", "required-approvals-on-destroy"];
+    required.iter().any(|name| rule[name].as_u64() < wanted[name].as_u64())
+        || rule["allow-self-approval"] == true && wanted["allow-self-approval"] == false
+        || !wanted_teams.is_empty() && (teams.is_empty() || teams.iter().any(|team| !wanted_teams.contains(team)))
 }
 
 /// They have no agents. But what ran in a private network then waits for one, and does not go to the shared workers.
@@ -89,4 +99,19 @@ pub async fn copy_tags(import: &Import<'_>, collection: &str, old: &Resource, ne
     all.retain(|key, _| present.iter().all(|one| !one.text("key").eq_ignore_ascii_case(key)));
     let missing = all.into_iter().map(|(key, value)| json!({"attributes": {"key": key, "value": value}}));
     import.destination.add("tags", Method::PATCH, &own, missing.collect()).await
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_rule_is_laxer_if_fewer_or_other_people_could_approve() {
+        let rule = |count, own, teams: &[&str]| json!({"required-approvals": count, "allow-self-approval": own, "approver-team-ids": teams});
+        let wanted = rule(2, false, &["a", "b"]);
+        for laxer in [rule(1, false, &["a"]), rule(2, true, &["a"]), rule(2, false, &[]), rule(2, false, &["a", "c"])] {
+            assert!(is_laxer(&laxer, &wanted), "{laxer}");
+        }
+        assert!(!is_laxer(&rule(3, false, &["b"]), &wanted) && !is_laxer(&rule(0, true, &[]), &json!({})));
+    }
 }

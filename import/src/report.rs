@@ -14,6 +14,7 @@ pub enum Topic {
     Secrets,
     Repositories,
     People,
+    Rights,
     Sentinel,
     Settings,
     States,
@@ -29,6 +30,7 @@ impl Topic {
             }
             Self::Repositories => "Add a VCS connection, and connect these again",
             Self::People => "Invite these people, and run this again to put them in their teams",
+            Self::Rights => "Check what these teams may do",
             Self::Sentinel => "Terrace has no Sentinel. These no longer hold until they are written in Rego",
             Self::Settings => "These settings were left behind",
             Self::States => "Look at these states",

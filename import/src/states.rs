@@ -1,4 +1,4 @@
-//! A workspace's state history, oldest first. The copy stays locked until it has the newest.
+//! A workspace's state history, oldest first.
 
 use backon::Retryable;
 use bytes::Bytes;
@@ -7,12 +7,13 @@ use reqwest::Method;
 
 use crate::Import;
 use crate::client::{self, Lost, Refusal};
+use crate::destination::has_our_lock;
 use crate::report::Topic;
 use crate::resource::Resource;
 
-const LOCK_REASON: &str = "Its state is being imported. If the import has stopped, run it again.";
 const LINK: &str = "hosted-state-download-url";
 
+/// It takes the lock if it has anything to write, and leaves the unlocking to its caller.
 pub async fn copy(import: &Import<'_>, old: &Resource, new: &Resource) -> anyhow::Result<()> {
     let Import { source, destination, report, order, .. } = import;
     let title = old.title("Workspace");
@@ -28,15 +29,17 @@ pub async fn copy(import: &Import<'_>, old: &Resource, new: &Resource) -> anyhow
             "state versions",
             missing.unwrap_or_default().iter().filter(|one| !one.text(LINK).is_empty()).count(),
         );
-    } else if missing.is_some_and(|missing| !missing.is_empty()) || new.text("locked-reason") == LOCK_REASON {
-        destination.set_lock(&new.id, LOCK_REASON, true).await?;
+    } else if missing.is_some_and(|missing| !missing.is_empty()) {
+        destination.set_lock(&new.id, true).await?;
         // Until now, a run could have written one.
         missing = unseen(import, &history, new).await?;
         append(import, &title, missing.unwrap_or_default(), new).await?;
-        destination.set_lock(&new.id, LOCK_REASON, false).await?;
     }
-    if missing.is_none() {
-        report.note(Topic::States, &title, "its state here is none that the source has, so it was left as it is");
+    const ASTRAY: &str = "its state here is none that the source has, so it was left as it is";
+    match missing {
+        None if has_our_lock(new) => return Err(Refusal::of_ours(ASTRAY)),
+        None => report.note(Topic::States, &title, ASTRAY),
+        Some(_) => {}
     }
     Ok(())
 }
@@ -53,15 +56,26 @@ async fn unseen<'a>(
 ) -> anyhow::Result<Option<&'a [Resource]>> {
     let own = import.destination.list(&path(&import.order.new_name, new)).await?;
     let Some(current) = own.first() else { return Ok(Some(history)) };
-    // A history can come back to a file that it had before.
-    for (index, version) in history.iter().enumerate().skip(own.len() - 1) {
-        if version.attributes["serial"] == current.attributes["serial"]
-            && download(import, version).await?.1 == current.text("md5")
-        {
+    // A history can come back to a file that it had before, and can lose its oldest versions.
+    let expected = history.len().min(own.len() - 1);
+    for index in (expected..history.len()).chain((0..expected).rev()) {
+        if is_copied_as(import, &history[index], current).await? {
             return Ok(Some(&history[index + 1..]));
         }
     }
     Ok(None)
+}
+
+async fn is_copied_as(import: &Import<'_>, old: &Resource, new: &Resource) -> anyhow::Result<bool> {
+    if old.attributes["serial"] != new.attributes["serial"] {
+        return Ok(false);
+    } else if old.text("md5") == new.text("md5") {
+        return Ok(true);
+    }
+    match download(import, old).await {
+        Err(error) if Refusal::has(&error, 404) => Ok(false),
+        file => Ok(file?.1 == new.text("md5")),
+    }
 }
 
 async fn append(import: &Import<'_>, title: &str, versions: &[Resource], new: &Resource) -> anyhow::Result<()> {
@@ -82,7 +96,7 @@ async fn append(import: &Import<'_>, title: &str, versions: &[Resource], new: &R
                     format!("the earlier version with serial {serial} was left out. {error}"),
                 )
             }
-            Err(error) => return Err(error.context(format!("it stays locked, for want of serial {serial}"))),
+            Err(error) => return Err(error.context(format!("serial {serial}"))),
         }
     }
     Ok(())

@@ -18,19 +18,36 @@ const RULE: &[&str] = &["required-approvals", "required-approvals-on-destroy", "
 pub async fn copy(import: &Import<'_>) -> anyhow::Result<()> {
     let Import { source, destination, report, .. } = import;
     let (list, teams) = (import.own("teams"), source.list_if_any(&import.old("teams")).await?);
-    let present = destination.list(&list).await?;
+    let (present, mut open) = (destination.list(&list).await?, Vec::new());
     for team in &teams {
         let data = json!({"attributes": team.pick(SETTINGS)});
         let made = destination.ensure("teams", (&list, &present), &data, |one| one.is_named(team.name())).await;
         if let Some(made) = report.attempt(&team.title("Team"), made)? {
             import.remember(&team.id, &made);
+            let mut rights = made.attributes["organization-access"].as_object().into_iter().flatten();
+            let had = |right: &str| &team.attributes["organization-access"][right];
+            match rights.find(|(right, has)| **has == true && *had(right) == false) {
+                Some((right, _)) if team.name() != "owners" && present.iter().any(|one| one.id == made.id) => {
+                    report.note(
+                        Topic::Rights,
+                        &team.title("Team"),
+                        format!("here it has {right}, so nobody was added to it"),
+                    );
+                }
+                _ => open.push(team.id.clone()),
+            }
+            for right in ["manage-policies", "manage-run-tasks", "manage-agent-pools"] {
+                if *had(right) == true && *had("read-workspaces") == false {
+                    report.note(Topic::Rights, &team.title("Team"), format!("here {right} also reads every workspace"));
+                }
+            }
         }
     }
-    report.attempt("Members", seat_people(import, &teams).await).map(drop)
+    report.attempt("Members", seat_people(import, &teams, &open).await).map(drop)
 }
 
 /// Accounts cannot be copied, and nobody is sent an invitation unasked.
-async fn seat_people(import: &Import<'_>, teams: &[Resource]) -> anyhow::Result<()> {
+async fn seat_people(import: &Import<'_>, teams: &[Resource], open: &[String]) -> anyhow::Result<()> {
     const PEOPLE: &str = "organization-memberships";
     let here = import.destination.list(&import.own(PEOPLE)).await?;
     let here = BTreeMap::from_iter(here.iter().map(|one| (one.text("email").to_lowercase(), one)));
@@ -42,7 +59,7 @@ async fn seat_people(import: &Import<'_>, teams: &[Resource]) -> anyhow::Result<
             import.report.note(Topic::People, email, if names.is_empty() { "in no team" } else { &names });
             continue;
         };
-        let new = own.filter_map(|team| import.copy_of(&team.id));
+        let new = own.filter(|team| open.contains(&team.id)).filter_map(|team| import.copy_of(&team.id));
         for team in new.filter(|team| member.all_related("teams").all(|id| id != team)) {
             let path = format!("teams/{team}/relationships/{PEOPLE}");
             import.report.attempt(

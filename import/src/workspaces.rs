@@ -4,6 +4,7 @@ use anyhow::Context;
 use serde_json::json;
 
 use crate::client::Refusal;
+use crate::destination::has_our_lock;
 use crate::report::Topic;
 use crate::resource::{Resource, link};
 use crate::{Import, leftovers, projects, states, teams, variables};
@@ -34,13 +35,23 @@ pub fn engine_of<'a>(old: &'a Resource, attribute: &str) -> &'a str {
     old.attributes[attribute].as_str().unwrap_or("terraform")
 }
 
-pub async fn copy(import: &Import<'_>, old: &Resource) -> anyhow::Result<()> {
+/// A new one stays locked until it has its variables and its newest state.
+pub async fn copy(import: &Import<'_>, old: &Resource, sets: &[variables::Set]) -> anyhow::Result<()> {
     let (new, title, report) = (find_or_create(import, old).await?, old.title("Workspace"), import.report);
     import.remember(&old.id, &new);
     projects::note_expiry(import, &title, old);
-    report.attempt(&title, states::copy(import, old, &new).await.context("its state"))?;
     let [theirs, own] = [old, &new].map(|one| format!("workspaces/{}/vars", one.id));
-    report.attempt(&title, variables::copy(import, &title, &theirs, &own).await.context("its variables"))?;
+    let essentials = [
+        report.attempt(&title, variables::copy(import, &title, &theirs, &own).await)?,
+        report.attempt(&title, variables::join_sets(import, sets, old, &new).await)?,
+        report.attempt(&title, states::copy(import, old, &new).await.context("its state"))?,
+    ];
+    if !import.order.is_dry_run && has_our_lock(&import.destination.read(&format!("workspaces/{}", new.id)).await?) {
+        match essentials.contains(&None) {
+            true => report.note(Topic::Failed, &title, "it stays locked"),
+            false => import.destination.set_lock(&new.id, false).await?,
+        }
+    }
     report.attempt(&title, projects::copy_tags(import, "workspaces", old, &new).await.context("its tags"))?;
     report.attempt(&title, teams::copy_access(import, "workspace", old, &new).await.context("its teams"))?;
     leftovers::of_workspace(import, old, &new).await
@@ -76,7 +87,10 @@ async fn find_or_create(import: &Import<'_>, old: &Resource) -> anyhow::Result<R
         let refusal = made.as_ref().err().and_then(|error| error.downcast_ref::<Refusal>());
         let setting = refusal.and_then(|refusal| refusal.field.as_deref()).filter(|field| SETTINGS.contains(field));
         let dropped = setting.and_then(|setting| data["attributes"].as_object_mut()?.remove_entry(setting));
-        let Some(((setting, value), refusal)) = dropped.zip(refusal) else { return made };
+        let Some(((setting, value), refusal)) = dropped.zip(refusal) else {
+            let made = made?;
+            return import.destination.set_lock(&made.id, true).await.map(|()| made);
+        };
         import.report.note(Topic::Settings, &old.title("Workspace"), format!("{setting} was {value}. {refusal}"));
     }
 }

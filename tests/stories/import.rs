@@ -162,8 +162,7 @@ fn furnish(site: &Site, repository: &Repository) {
 
     repository.push(&workload("hello"), "First");
     site.workspace_with(json!({"name": "followed", "vcs-repo": {"identifier": repository.url, "branch": "main"}}));
-    let uses =
-        json!({"parent": {"data": {"type": "projects", "id": project}}, "workspaces": members(&[&app.id])});
+    let uses = json!({"parent": {"data": {"type": "projects", "id": project}}, "workspaces": members(&[&app.id])});
     let set = api.send(
         "POST",
         "organizations/acme/varsets",
@@ -233,6 +232,7 @@ fn an_organization_arrives_whole_through_faults_and_a_kill() {
         network.run().is_empty();
 
         // What the source has since been given comes too, unless the copy has gone its own way.
+        source.sql("DELETE FROM state_versions WHERE serial BETWEEN 50 AND 60");
         force_state(&source.existing("app"), &bare_state(105, "later"));
         force_state(&source.existing("network"), &bare_state(9, "later"));
         let own = network.set("name", "changed").apply().reaches("applied");
@@ -276,16 +276,38 @@ fn what_cannot_be_copied_is_named_and_nothing_here_is_overwritten() {
             "0".repeat(32),
             damaged.id
         ));
+        source.workspace("odd").env("PLACE", "north");
+        source.sql("UPDATE variables SET key = 'HOME'");
+        shrunk.env("MARKED", "north");
+        source.sql("UPDATE variables SET hcl = true");
+        let set = source.api.create("organizations/acme/varsets", json!({"name": "Cloud"}));
+        let users = json!([{"id": source.workspace("user").id}]);
+        source.api.send("POST", &format!("varsets/{set}/relationships/workspaces"), users).ok();
+        source.team_with("guards", &["manage-policies"]);
+        let member = source.member("reader", &[&source.team("readers")]);
         destination.api.post("organizations", json!({"name": "moved", "email": "ops@example.com"})).ok();
         destination.api.post("organizations/moved/workspaces", json!({"name": "Taken"})).ok();
+        destination.api.post("organizations/moved/varsets", json!({"name": "Cloud", "global": true})).ok();
+        let mighty = json!({"name": "readers", "organization-access": {"manage-workspaces": true}});
+        destination.api.post("organizations/moved/teams", mighty).ok();
+        destination
+            .api
+            .post("organizations/moved/organization-memberships", json!({"email": "reader@example.com"}))
+            .ok();
 
         let importing =
             || import(&source, &format!(" {}/app/acme/workspaces\n", source.url), &destination, &destination.url);
         let report = destination.spawn(&mut importing()).exits_with(1);
         for words in [
             "Workspace taken: Another workspace has that name here",
-            "Workspace damaged: its state: it stays locked, for want of serial 1: The file's checksum is",
-            "Workspace grown: its state: it stays locked, for want of serial 2",
+            "Workspace damaged: its state: serial 1: The file's checksum is",
+            "Workspace grown: its state: serial 2",
+            "Workspace grown: it stays locked",
+            "Workspace odd, variable HOME: HOME is reserved",
+            "Variable set Cloud: A set of that name is here, with another scope",
+            "Workspace user: It needs the variable set Cloud",
+            "Team guards: here manage-policies also reads every workspace",
+            "Team readers: here it has",
             "Workspace shrunk: the earlier version with serial 1 was left out",
             "Workspace shrunk: terraform-version was \"nightly\"",
             "Workspace shrunk: auto-destroy-at was 2999",
@@ -296,17 +318,20 @@ fn what_cannot_be_copied_is_named_and_nothing_here_is_overwritten() {
             ["locked", "auto-destroy-at"].map(|attribute| moved(&destination, name).attributes()[attribute].take())
         };
         assert_eq!(
-            ["taken", "shrunk", "grown", "damaged"].map(standing),
-            [false, false, true, true].map(|locked| [json!(locked), Value::Null])
+            ["taken", "shrunk", "grown", "damaged", "odd", "user"].map(standing),
+            [false, false, true, true, true, true].map(|locked| [json!(locked), Value::Null])
         );
         assert!(
             destination.sql("SELECT name FROM workspaces WHERE state_id IS NOT NULL ORDER BY name")
                 == ["grown", "shrunk"]
         );
 
+        assert_lacks(&report, "places in teams");
+
         let refuses = |command: &mut Command, words| assert_has(&outcome(command, "").unwrap_err(), words);
         refuses(importing().env_remove("TFE_TOKEN"), "Set TFE_TOKEN");
         refuses(importing().env("TFE_TOKEN", "wrong"), "Cannot read acme at");
+        refuses(importing().env("TFE_TOKEN", &member.api.token), "TFE_TOKEN must be that of an owner");
         refuses(importing().env("TERRACE_TOKEN", "wrong"), "TERRACE_TOKEN must be a person's token");
         refuses(
             &mut import(&source, &format!("http://127.0.0.1:{}", free_port()), &destination, &destination.url),
