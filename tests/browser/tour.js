@@ -109,16 +109,16 @@ async function organization(page) {
   await follow(page, "Edit Payments");
   await inspect(page, "project");
   await page.goto("/app/acme/ssh-keys");
-  await page.getByLabel("Name", { exact: true }).fill("Modules");
+  await page.getByLabel("Name", { exact: true }).fill("Module reader");
   await page.getByLabel("Private key").fill(facts.key);
   await press(page, "Add key");
   await inspect(page, "ssh-keys");
-  await follow(page, "Modules");
+  await follow(page, "Module reader");
   await inspect(page, "ssh-key");
 
   await page.goto("/app/acme/workspaces/billing/settings");
   await page.getByLabel("Project", { exact: true }).selectOption("Payments");
-  await page.getByLabel("SSH key for modules").selectOption("Modules");
+  await page.getByLabel("SSH key for modules").selectOption("Module reader");
   await page.getByLabel("Workspaces", { exact: true }).fill("web-shop");
   await press(page, "Save settings");
   await sees(page, "The settings are saved");
