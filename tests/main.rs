@@ -49,6 +49,7 @@ mod stories {
     mod install;
     mod jump;
     mod limits;
+    mod manual;
     mod members;
     mod modules;
     mod organizing;
