@@ -21,6 +21,8 @@ const LATE_DELIVERY: Duration = Duration::from_secs(30 * 24 * 3600);
 /// Extends the lease, then holds the request until there is a new directive or it is time to renew again.
 pub(super) async fn renew(app: &App, Held { lease, job }: Held, seen: Directive) -> Result<Directive> {
     let length = app.settings.lease;
+    // Counted from before the write, or a busy database would hold the answer past the worker's patience.
+    let deadline = Instant::now() + (length / 4).min(LONGEST_HOLD);
     app.presence.hear(job.worker_id);
     if job.lease_expires_at.is_some_and(|expiry| expiry < now() + length * 7 / 8) {
         let tx = app.db.begin().await?;
@@ -28,7 +30,6 @@ pub(super) async fn renew(app: &App, Held { lease, job }: Held, seen: Directive)
         extend.filter(Column::LeaseId.eq(lease)).filter(Column::LeaseExpiresAt.is_not_null()).exec(tx.db()).await?;
         tx.commit().await?;
     }
-    let deadline = Instant::now() + (length / 4).min(LONGEST_HOLD);
     let Some(workspace) = job.workspace_id else {
         // A checkout is never told anything.
         app.closing.run_until_cancelled(tokio::time::sleep_until(deadline)).await;
