@@ -8,12 +8,15 @@ mod support;
 
 mod automation;
 mod lists;
+mod million;
 mod monorepo;
 mod providers;
 mod remote;
 mod review;
 mod scale;
+mod throughput;
 
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 use support::process::{Process, command};
@@ -38,6 +41,11 @@ fn main() {
         ("backup", backup),
         ("policies", automation::policies),
         ("assessments", automation::assessments),
+        ("million", million::pages),
+        ("reads", throughput::reads),
+        ("runs", throughput::runs),
+        ("growth", throughput::growth),
+        ("start", throughput::start),
     ] {
         if is_asked(name) {
             [false, true].into_iter().for_each(benchmark);
@@ -63,6 +71,13 @@ fn memory(process: &Process, field: &str) -> Option<f64> {
     Some(status.split(&format!("{field}:")).nth(1)?.split_whitespace().next()?.parse::<f64>().ok()? * 1024.0 / MB)
 }
 
+fn in_threads(threads: usize, turns: usize, turn: impl Fn(usize) + Sync) {
+    let next = AtomicUsize::new(0);
+    let take =
+        || std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed)).take_while(|&n| n < turns).for_each(&turn);
+    std::thread::scope(|scope| (0..threads).for_each(|_| drop(scope.spawn(take))));
+}
+
 fn median(mut times: Vec<Duration>) -> f64 {
     times.sort();
     times[times.len() / 2].as_secs_f64() * 1000.0
@@ -83,7 +98,7 @@ fn plans(postgres: bool) {
             (site.workspace_with(json!({"name": name, "terraform-version": version})), workload(name));
         workspace.upload(&files);
         let pair = |_| {
-            let bare = bare_plan(engine, &files);
+            let alone = bare(engine, &files, false);
             let began = Instant::now();
             let run = workspace.run();
             // The log's end marker comes only after the status has changed, and waiting for it needs no polling.
@@ -95,7 +110,7 @@ fn plans(postgres: bool) {
             assert_eq!(run.status(), "planned");
             run.act("discard").ok();
             site.settle();
-            (bare, through_terrace)
+            (alone, through_terrace)
         };
         let (bare, through_terrace): (Vec<_>, Vec<_>) =
             (0..=PAIRS).map(pair).collect::<Vec<_>>().into_iter().skip(1).unzip();
@@ -108,17 +123,19 @@ fn plans(postgres: bool) {
     }
 }
 
-/// The worker's three commands, with local state and no sandbox.
-fn bare_plan(engine: &str, files: &Files) -> Duration {
+/// The worker's commands, with local state and no sandbox.
+fn bare(engine: &str, files: &Files, applies: bool) -> Duration {
     let directory = tempfile::tempdir().unwrap();
     let mirror = format!("provider_installation {{\n filesystem_mirror {{\n path = {:?}\n }}\n}}", providers());
     files.clone().with("cli.tfrc", mirror).write_to(directory.path());
     let began = Instant::now();
-    for (arguments, code) in [
+    let steps = [
         ("init -input=false -no-color", 0),
         ("plan -input=false -json -detailed-exitcode -lock=false -out=tfplan", 2),
         ("show -json tfplan", 0),
-    ] {
+        ("apply -input=false -json tfplan", 0),
+    ];
+    for (arguments, code) in steps.into_iter().take(if applies { 4 } else { 3 }) {
         let mut step = command(program(engine));
         step.args(arguments.split(' ')).current_dir(directory.path()).env("HOME", directory.path());
         step.envs([("CHECKPOINT_DISABLE", "1"), ("TF_IN_AUTOMATION", "1"), ("TF_CLI_CONFIG_FILE", "cli.tfrc")]);

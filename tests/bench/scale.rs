@@ -8,7 +8,7 @@ use crate::support::process::Process;
 use crate::support::puppet::Puppet;
 use crate::support::redis::Redis;
 use crate::support::*;
-use crate::{MB, memory};
+use crate::{MB, in_threads, memory};
 
 const WINDOW: Duration = Duration::from_secs(60);
 
@@ -70,13 +70,6 @@ fn cpu(process: &mut Process) -> f64 {
 /// Another worker, on the same connections.
 fn twin(puppet: &Puppet) -> Puppet {
     Puppet { id: terrace_model::id::WorkerId::generate().to_string(), ..puppet.clone() }
-}
-
-fn in_threads(threads: usize, turns: usize, turn: impl Fn(usize) + Sync) {
-    let next = AtomicUsize::new(0);
-    let take =
-        || std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed)).take_while(|&n| n < turns).for_each(&turn);
-    std::thread::scope(|scope| (0..threads).for_each(|_| drop(scope.spawn(take))));
 }
 
 impl Spent {

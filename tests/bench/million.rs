@@ -1,0 +1,128 @@
+//! Whether a page's cost follows what it shows, or the size of the installation.
+
+use std::time::Instant;
+
+use crate::support::pages::Pages;
+use crate::support::*;
+use crate::{database, median};
+
+const PAIRS: usize = 101;
+
+/// One workspace with one real run, copied in SQL. Each copy has its own configuration, and the admin started them all.
+struct Installation {
+    site: Site,
+    pages: Pages,
+    subject: Workspace,
+    run: String,
+}
+
+/// An id for each `i`, in no order.
+fn id(prefix: &str, i: &str) -> String {
+    format!("'{prefix}-' || CAST(1000000000000000 + ({i}) * 5566777777777 % 8999999999999999 AS TEXT)")
+}
+
+/// Adds copies of the table's one row. In the changes, `i` counts them from 0.
+fn multiply(site: &Site, table: &str, count: usize, changes: &[(&str, String)]) {
+    let columns = site.sql(&match site.setup.postgres {
+        true => {
+            format!("SELECT CAST(column_name AS TEXT) FROM information_schema.columns WHERE table_name = '{table}'")
+        }
+        false => format!("SELECT name FROM pragma_table_info('{table}')"),
+    });
+    let value =
+        |column: &String| changes.iter().find(|(name, _)| name == column).map_or(column, |(_, value)| value).clone();
+    site.sql(&format!(
+        "WITH RECURSIVE n(i) AS (SELECT CAST(0 AS BIGINT) UNION ALL SELECT i + 1 FROM n WHERE i + 1 < {count}) \
+         INSERT INTO {table} ({}) SELECT {} FROM {table}, n",
+        columns.join(", "),
+        Vec::from_iter(columns.iter().map(value)).join(", ")
+    ));
+}
+
+impl Installation {
+    /// The runs are 30 s apart, and one in 20 has failed, but no workspace's last.
+    fn of(postgres: bool, workspaces: usize, runs: usize) -> Self {
+        let mut site = Site::start(Setup { engine: "tofu", postgres }, &[]);
+        site.workspace("model").upload(&workload("hello")).apply().reaches("applied");
+        site.settle();
+        drop(site.kill());
+        let (each, last, home) =
+            (runs / workspaces, format!("{} + i", runs - workspaces), id("ws", &format!("i % {workspaces}")));
+        let when = match postgres {
+            true => format!("now() - ({runs} - i) * interval '30 s'"),
+            false => format!("strftime('%Y-%m-%dT%H:%M:%S+00:00', 'now', (30 * (i - {runs})) || ' seconds')"),
+        };
+        let workspace = [
+            ("id", id("ws", "i")),
+            ("name", "'service-' || i".into()),
+            ("webhook_id", id("hook", "i")),
+            ("latest_run_id", id("run", &last)),
+            ("effective_run_id", id("run", &last)),
+            ("state_id", "NULL".into()),
+            ("configuration_id", id("cv", &last)),
+            ("run_count", each.to_string()),
+        ];
+        let run = [
+            ("id", id("run", "i")),
+            ("workspace_id", home.clone()),
+            ("configuration_id", id("cv", "i")),
+            ("number", format!("i / {workspaces} + 1")),
+            ("status", format!("CASE WHEN i % 20 = 7 AND i < {} THEN 'errored' ELSE status END", runs - workspaces)),
+            ("message", "'Change ' || i".into()),
+            ("created_at", when.clone()),
+            ("updated_at", when.clone()),
+        ];
+        multiply(&site, "workspaces", workspaces, &workspace);
+        multiply(&site, "configurations", runs, &[("id", id("cv", "i")), ("workspace_id", home), ("created_at", when)]);
+        multiply(&site, "runs", runs, &run);
+        site.flags = vec!["--workers".into(), "0".into()];
+        site.serve();
+        if postgres {
+            // As autovacuum would.
+            site.sql("VACUUM ANALYZE");
+        }
+        let subject = site.existing("service-42").upload(&workload("hello")).clone();
+        let run = site.existing("model").last_run().id;
+        Self { pages: site.pages(), site, subject, run }
+    }
+
+    fn ask(&self, path: &str) {
+        let path = path.replace("WORKSPACE", &self.subject.id).replace("RUN", &self.run);
+        match path.as_str() {
+            "" => _ = self.subject.run_with(json!({"plan-only": true})),
+            page if page.starts_with('/') => _ = self.pages.read(page),
+            route => _ = self.site.api.get(route).ok(),
+        }
+    }
+}
+
+pub fn pages(postgres: bool) {
+    let (small, large) = (Installation::of(postgres, 100, 1000), Installation::of(postgres, 10_000, 1_000_000));
+    for (what, path) in [
+        ("workspaces", "/app/acme/workspaces"),
+        ("workspaces, API", "organizations/acme/workspaces"),
+        ("workspace search", "/app/acme/workspaces?q=service-9"),
+        ("projects", "/app/acme/projects"),
+        ("health", "/app/acme/health"),
+        ("jump", "/app/settings/jump?q=service-9"),
+        ("an organization's runs, API", "organizations/acme/runs"),
+        ("run search, API", "organizations/acme/runs?search[basic]=nowhere"),
+        ("a workspace's runs", "/app/acme/workspaces/service-42/runs"),
+        ("a workspace's runs, API", "workspaces/WORKSPACE/runs?page[size]=10"),
+        ("workspace page", "/app/acme/workspaces/service-42"),
+        ("run page", "/app/acme/workspaces/model/runs/RUN"),
+        ("inbox", "/app"),
+        ("run start", ""),
+    ] {
+        let time = |installation: &Installation| {
+            let began = Instant::now();
+            installation.ask(path);
+            began.elapsed()
+        };
+        let began = Instant::now();
+        let turns = (0..PAIRS).take_while(|&turn| turn < 3 || began.elapsed().as_secs() < 5);
+        let (few, many): (Vec<_>, Vec<_>) = turns.map(|_| (time(&small), time(&large))).unzip();
+        let (few, many) = (median(few), median(many));
+        println!("million, {what}, {}: {few:.1} ms, {many:.1} ms, {:.2}x", database(postgres), many / few);
+    }
+}
