@@ -1,9 +1,7 @@
 //! What narrowing a list to a member's teams costs.
 
-use std::time::Instant;
-
 use crate::support::*;
-use crate::{database, median};
+use crate::{database, median, time_to_read};
 
 const PROJECTS: usize = 100;
 const WORKSPACES: usize = 10_000;
@@ -42,14 +40,7 @@ pub fn workspaces(postgres: bool) {
         ("API, search", "organizations/acme/workspaces?search[name]=service-9"),
         ("page", "/app/acme/workspaces"),
     ] {
-        let time = |who: &Person| {
-            let began = Instant::now();
-            match path.starts_with('/') {
-                true => _ = who.pages.read(path),
-                false => _ = who.api.get(path).ok(),
-            }
-            began.elapsed()
-        };
+        let time = |who: &Person| time_to_read(&who.api, &who.pages, path);
         let (owners, members): (Vec<_>, Vec<_>) = (0..PAIRS).map(|_| (time(&owner), time(&member))).unzip();
         let (owner, member) = (median(owners), median(members));
         println!(

@@ -78,6 +78,16 @@ fn in_threads(threads: usize, turns: usize, turn: impl Fn(usize) + Sync) {
     std::thread::scope(|scope| (0..threads).for_each(|_| drop(scope.spawn(take))));
 }
 
+/// A path that starts with a slash is a page's, and any other is the API's.
+fn time_to_read(api: &support::api::Api, pages: &support::pages::Pages, path: &str) -> Duration {
+    let began = Instant::now();
+    match path.starts_with('/') {
+        true => _ = pages.read(path),
+        false => _ = api.get(path).ok(),
+    }
+    began.elapsed()
+}
+
 fn median(mut times: Vec<Duration>) -> f64 {
     times.sort();
     times[times.len() / 2].as_secs_f64() * 1000.0

@@ -1,10 +1,10 @@
 //! Whether a page's cost follows what it shows, or the size of the installation.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use crate::support::pages::Pages;
 use crate::support::*;
-use crate::{database, median};
+use crate::{database, median, time_to_read};
 
 const PAIRS: usize = 101;
 
@@ -86,18 +86,27 @@ impl Installation {
         Self { pages: site.pages(), site, subject, run }
     }
 
-    fn ask(&self, path: &str) {
+    fn time_to_read(&self, path: &str) -> Duration {
         let path = path.replace("WORKSPACE", &self.subject.id).replace("RUN", &self.run);
-        match path.as_str() {
-            "" => _ = self.subject.run_with(json!({"plan-only": true})),
-            page if page.starts_with('/') => _ = self.pages.read(page),
-            route => _ = self.site.api.get(route).ok(),
-        }
+        time_to_read(&self.site.api, &self.pages, &path)
+    }
+
+    fn time_to_start_run(&self) -> Duration {
+        let began = Instant::now();
+        self.subject.run_with(json!({"plan-only": true}));
+        began.elapsed()
     }
 }
 
 pub fn pages(postgres: bool) {
     let (small, large) = (Installation::of(postgres, 100, 1000), Installation::of(postgres, 10_000, 1_000_000));
+    let compare = |what: &str, time: &dyn Fn(&Installation) -> Duration| {
+        let began = Instant::now();
+        let turns = (0..PAIRS).take_while(|&turn| turn < 3 || began.elapsed().as_secs() < 5);
+        let (few, many): (Vec<_>, Vec<_>) = turns.map(|_| (time(&small), time(&large))).unzip();
+        let (few, many) = (median(few), median(many));
+        println!("million, {what}, {}: {few:.1} ms, {many:.1} ms, {:.2}x", database(postgres), many / few);
+    };
     for (what, path) in [
         ("workspaces", "/app/acme/workspaces"),
         ("workspaces, API", "organizations/acme/workspaces"),
@@ -112,17 +121,8 @@ pub fn pages(postgres: bool) {
         ("workspace page", "/app/acme/workspaces/service-42"),
         ("run page", "/app/acme/workspaces/model/runs/RUN"),
         ("inbox", "/app"),
-        ("run start", ""),
     ] {
-        let time = |installation: &Installation| {
-            let began = Instant::now();
-            installation.ask(path);
-            began.elapsed()
-        };
-        let began = Instant::now();
-        let turns = (0..PAIRS).take_while(|&turn| turn < 3 || began.elapsed().as_secs() < 5);
-        let (few, many): (Vec<_>, Vec<_>) = turns.map(|_| (time(&small), time(&large))).unzip();
-        let (few, many) = (median(few), median(many));
-        println!("million, {what}, {}: {few:.1} ms, {many:.1} ms, {:.2}x", database(postgres), many / few);
+        compare(what, &|installation| installation.time_to_read(path));
     }
+    compare("run start", &Installation::time_to_start_run);
 }
