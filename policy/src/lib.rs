@@ -147,6 +147,16 @@ mod tests {
     }
 
     #[test]
+    fn a_policy_may_have_long_lines_and_many() {
+        let text = format!(
+            "{}deny contains \"no\" if count([{}1]) == 601",
+            format!("#{:50}\n", "").repeat(25_000),
+            "1, ".repeat(600)
+        );
+        assert_eq!(answer(&text).violations.len(), 1);
+    }
+
+    #[test]
     fn no_answer_is_an_error_and_so_is_the_network() {
         for (text, words) in [
             ("other := []", "gave no answer"),

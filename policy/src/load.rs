@@ -1,8 +1,9 @@
 //! Loads a bundle's files, each in whichever of Rego's two syntaxes it is written in.
 
 use std::fmt::{self, Display, Formatter};
+use std::num::NonZero;
 
-use regorus::Engine;
+use regorus::{Engine, PolicyLengthConfig};
 use serde_json::json;
 use terrace_model::names;
 use terrace_model::policy::{DATA, Files};
@@ -43,6 +44,9 @@ pub fn engine(files: &Files) -> Result<Engine, String> {
     // As in OPA, a function that is given the wrong type has no value. Policies rely on that.
     engine.set_strict_builtin_errors(false);
     engine.set_gather_prints(true);
+    // The only limit is --max-policy-size.
+    let (max_col, max_file_bytes, max_lines) = (NonZero::<u32>::MAX, NonZero::<usize>::MAX, NonZero::<usize>::MAX);
+    engine.set_policy_length_config(PolicyLengthConfig { max_col, max_file_bytes, max_lines });
     for (path, text) in files {
         if path.ends_with(".rego") {
             add_module(&mut engine, path, text).map_err(|complaint| names::plain(&complaint.to_string()))?;
