@@ -26,6 +26,9 @@ pub struct Part {
     pub providers: BTreeMap<String, String>,
     /// It has no configuration files.
     pub is_empty: bool,
+    /// Where each name is in `inputs`, while the files are read.
+    #[serde(skip)]
+    places: BTreeMap<String, usize>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -79,6 +82,7 @@ pub fn read(files: &BTreeMap<String, String>) -> Result<Contents, String> {
     contents.entry(String::new()).or_insert(Part { is_empty: true, ..Part::default() });
     for (directory, part) in &mut contents {
         part.readme = readmes.remove(directory.as_str()).unwrap_or_default();
+        part.places.clear();
         part.inputs.sort_by_key(|input| input.default.is_some());
         for input in &mut part.inputs {
             input.default =
@@ -138,10 +142,11 @@ impl Part {
     }
 
     fn input(&mut self, name: &str) -> &mut Input {
-        match self.inputs.iter().position(|input| input.name == name) {
-            Some(at) => &mut self.inputs[at],
-            None => self.inputs.push_mut(Input { name: name.to_owned(), kind: "any".to_owned(), ..Input::default() }),
+        let at = *self.places.entry(name.to_owned()).or_insert(self.inputs.len());
+        if at == self.inputs.len() {
+            self.inputs.push(Input { name: name.to_owned(), kind: "any".to_owned(), ..Input::default() });
         }
+        &mut self.inputs[at]
     }
 
     fn require(&mut self, name: &str, required: &Value) {
@@ -241,6 +246,13 @@ mod tests {
         assert_eq!(Vec::from_iter(root.resources.iter().chain(&all["modules/a"].resources)), ["aws_vpc.this", "a.b"]);
         let from_windows = format!("\u{feff}{}", MAIN.trim_end().replace('\n', "\r\n"));
         assert_eq!(of(&[("main.tf", &from_windows)]), of(&[("main.tf", MAIN)]));
+    }
+
+    #[test]
+    fn an_override_changes_only_what_it_gives() {
+        let all = of(&[("a_override.tf", "variable \"size\" { default = 3 }"), ("main.tf", MAIN)]).unwrap();
+        let [_, size] = &all[""].inputs[..] else { panic!("{all:?}") };
+        assert_eq!((&*size.kind, size.default.as_deref(), size.choices.len()), ("number", Some("3"), 2));
     }
 
     #[test]
