@@ -86,13 +86,15 @@ fn tell_on(setups: &[Setup], tell: impl Fn(Setup)) {
 
 #[track_caller]
 pub fn eventually<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
-    let deadline = Instant::now() + PATIENCE;
+    let began = Instant::now();
     loop {
         if let Some(found) = look() {
             return found;
         }
-        assert!(Instant::now() < deadline, "gave up waiting for {what}");
-        std::thread::park_timeout(Duration::from_millis(40));
+        assert!(began.elapsed() < PATIENCE, "gave up waiting for {what}");
+        // Each look takes CPU from what is awaited. A benchmark needs the precision, and its looks are cheap.
+        let pause = if cfg!(debug_assertions) { began.elapsed() / 5 } else { Duration::ZERO };
+        std::thread::park_timeout(pause.clamp(Duration::from_millis(40), Duration::from_millis(200)));
     }
 }
 

@@ -1,7 +1,9 @@
 //! A PostgreSQL server of a test's own.
 
+use std::io::Write;
 use std::os::unix::process::CommandExt;
-use std::process::Command;
+use std::process::{Command, Stdio};
+use std::sync::LazyLock;
 
 use nix::sys::signal::Signal;
 use tempfile::TempDir;
@@ -12,6 +14,13 @@ use super::{free_port, program};
 /// PostgreSQL refuses to run as root.
 const NOBODY: u32 = 65534;
 
+/// A tar of a new cluster, which is quicker to unpack than to make.
+static EMPTY: LazyLock<Vec<u8>> = LazyLock::new(|| {
+    let model = Postgres::without_data();
+    succeed(model.tool("initdb").args("-D data -U terrace -A trust -E UTF8 --no-sync".split(' ')));
+    model.tool("tar").args(["-cf", "-", "data"]).output().unwrap().stdout
+});
+
 pub struct Postgres {
     pub server: Option<Process>,
     directory: TempDir,
@@ -20,23 +29,20 @@ pub struct Postgres {
 
 impl Postgres {
     pub fn create() -> Self {
-        let mut postgres = Self { server: None, directory: tempfile::tempdir().unwrap(), port: free_port() };
-        if nix::unistd::geteuid().is_root() {
-            std::os::unix::fs::chown(postgres.directory.path(), Some(NOBODY), Some(NOBODY)).unwrap();
-        }
-        succeed(postgres.tool("initdb").args([
-            "-D",
-            "data",
-            "-U",
-            "terrace",
-            "-A",
-            "trust",
-            "-E",
-            "UTF8",
-            "--no-sync",
-        ]));
+        let mut postgres = Self::without_data();
+        let mut unpacking = postgres.tool("tar").args(["-xf", "-"]).stdin(Stdio::piped()).spawn().unwrap();
+        unpacking.stdin.take().unwrap().write_all(&EMPTY).unwrap();
+        assert!(unpacking.wait().unwrap().success());
         postgres.start();
         postgres
+    }
+
+    fn without_data() -> Self {
+        let directory = tempfile::tempdir().unwrap();
+        if nix::unistd::geteuid().is_root() {
+            std::os::unix::fs::chown(directory.path(), Some(NOBODY), Some(NOBODY)).unwrap();
+        }
+        Self { server: None, directory, port: free_port() }
     }
 
     pub fn url(&self) -> String {
@@ -73,7 +79,7 @@ impl Postgres {
     }
 
     fn tool(&self, name: &str) -> Command {
-        let mut tool = command(program("postgres").with_file_name(name));
+        let mut tool = command(if name == "tar" { program(name) } else { program("postgres").with_file_name(name) });
         tool.current_dir(self.directory.path());
         if nix::unistd::geteuid().is_root() {
             tool.uid(NOBODY).gid(NOBODY);

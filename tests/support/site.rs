@@ -208,7 +208,7 @@ impl Site {
     /// The first column of each row, which must be text.
     pub fn sql(&self, query: &str) -> Vec<String> {
         let url = self.database_url();
-        tokio::runtime::Runtime::new().unwrap().block_on(async {
+        tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(async {
             let db = Database::connect(url).await.unwrap();
             let rows = db.query_all_raw(Statement::from_string(db.get_database_backend(), query)).await.unwrap();
             db.close().await.unwrap();

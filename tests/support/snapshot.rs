@@ -9,37 +9,38 @@ pub struct Snapshot {
     db: DatabaseConnection,
     runtime: Runtime,
     comparison: String,
-    restoration: String,
+    /// Begins a transaction in which foreign keys are not checked.
+    opening: &'static str,
 }
 
 impl Snapshot {
     pub fn take(site: &Site) -> Self {
-        let (listing, unchecked) = match site.setup.postgres {
+        let (listing, opening) = match site.setup.postgres {
             true => (
                 "SELECT tablename::text FROM pg_tables WHERE schemaname = 'public'",
-                "SET session_replication_role = replica;",
+                "SET session_replication_role = replica; BEGIN;",
             ),
             false => (
                 "SELECT name FROM sqlite_master WHERE type = 'table' AND name <> 'sqlite_sequence'",
-                "PRAGMA foreign_keys = OFF;",
+                "PRAGMA foreign_keys = OFF; BEGIN IMMEDIATE;",
             ),
         };
         let tables = site.sql(listing);
         let each = |sql: &str| tables.iter().map(|table| sql.replace('@', table)).collect::<Vec<_>>();
         let differs = "SELECT '@' WHERE EXISTS (SELECT * FROM @ EXCEPT SELECT * FROM saved_@) \
             OR EXISTS (SELECT * FROM saved_@ EXCEPT SELECT * FROM @)";
-        let refill = each("DELETE FROM @; INSERT INTO @ SELECT * FROM saved_@;").concat();
         let (runtime, mut options) = (Runtime::new().unwrap(), ConnectOptions::new(site.database_url()));
         options.max_connections(1);
         let snapshot = Self {
             db: runtime.block_on(Database::connect(options)).unwrap(),
             runtime,
             comparison: each(differs).join(" UNION ALL "),
-            restoration: format!(
-                "{unchecked} {} {refill} COMMIT;",
-                if site.setup.postgres { "BEGIN;" } else { "BEGIN IMMEDIATE;" }
-            ),
+            opening,
         };
+        if site.setup.postgres {
+            // It would compile the comparison each time, for longer than that takes to run.
+            snapshot.execute("SET jit = off");
+        }
         snapshot.execute(&each("CREATE TABLE saved_@ AS SELECT * FROM @;").concat());
         snapshot
     }
@@ -51,7 +52,10 @@ impl Snapshot {
     }
 
     pub fn restore(&self) {
-        self.execute(&self.restoration);
+        let refill = |table: &String| "DELETE FROM @; INSERT INTO @ SELECT * FROM saved_@;".replace('@', table);
+        // The comparison is made in the transaction, where SQLite lets nothing else write.
+        self.execute(self.opening);
+        self.execute(&(String::from_iter(self.changed_tables().iter().map(refill)) + "COMMIT;"));
     }
 
     fn execute(&self, sql: &str) {
