@@ -49,6 +49,7 @@ mod stories {
     mod install;
     mod jump;
     mod limits;
+    mod lists;
     mod manual;
     mod members;
     mod modules;

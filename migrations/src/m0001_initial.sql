@@ -253,6 +253,8 @@ CREATE TABLE workspaces (
     held BOOLEAN NOT NULL,
     restored BOOLEAN NOT NULL,
     latest_run_id TEXT,
+    current_status TEXT,
+    current_since TIMESTAMPTZ,
     effective_run_id TEXT,
     configuration_id TEXT,
     state_id TEXT,
@@ -268,9 +270,13 @@ CREATE UNIQUE INDEX workspaces_by_promotion_source ON workspaces (promotion_sour
 CREATE UNIQUE INDEX workspaces_by_name ON workspaces (organization_id, lower(name));
 -- A page of what a member sees is found in this index alone.
 CREATE INDEX workspaces_in_order ON workspaces (organization_id, lower(name), project_id, id, name);
+CREATE INDEX workspaces_by_status ON workspaces (organization_id, current_status, lower(name)) WHERE current_status IS NOT NULL;
+CREATE INDEX workspaces_by_oldest_run ON workspaces (organization_id, (current_since IS NULL), current_since, lower(name));
+CREATE INDEX workspaces_by_newest_run ON workspaces (organization_id, (current_since IS NULL), current_since DESC, lower(name));
 CREATE INDEX workspaces_by_repository ON workspaces (repository_id);
 CREATE INDEX workspaces_by_project ON workspaces (project_id, id);
 CREATE INDEX workspaces_in_trouble ON workspaces (organization_id) WHERE held OR checkout_error IS NOT NULL;
+CREATE INDEX workspaces_unassessed ON workspaces (organization_id, assessment_due_at) WHERE assessment_due_at IS NULL;
 CREATE INDEX workspaces_to_assess ON workspaces (assessment_due_at) WHERE assessment_due_at IS NOT NULL;
 CREATE INDEX workspaces_by_ssh_key ON workspaces (ssh_key_id) WHERE ssh_key_id IS NOT NULL;
 
@@ -380,6 +386,7 @@ CREATE TABLE configurations (
 );
 CREATE INDEX configurations_by_workspace ON configurations (workspace_id, created_at);
 CREATE INDEX configurations_by_checkout ON configurations (checkout_job_id) WHERE checkout_job_id IS NOT NULL;
+CREATE INDEX configurations_by_commit ON configurations (substr(git ->> 'sha', 1, 7)) WHERE git IS NOT NULL;
 CREATE INDEX configurations_by_status ON configurations (status, created_at);
 
 CREATE TABLE runs (
@@ -423,8 +430,9 @@ CREATE TABLE runs (
 CREATE INDEX runs_by_status ON runs (workspace_id, status, number);
 CREATE INDEX runs_by_configuration ON runs (configuration_id);
 CREATE INDEX runs_by_organization ON runs (organization_id, created_at);
-CREATE INDEX runs_by_attention ON runs (organization_id, status, updated_at);
+CREATE INDEX runs_by_attention ON runs (organization_id, status, created_at);
 CREATE INDEX runs_by_starter ON runs (starter_id, organization_id, created_at);
+CREATE INDEX runs_by_starter_name ON runs (organization_id, lower(starter_name), created_at) WHERE starter_name IS NOT NULL;
 CREATE INDEX runs_by_poll ON runs (polled_at) WHERE polled_at IS NOT NULL;
 
 CREATE TABLE approvals (
@@ -947,4 +955,6 @@ CREATE TABLE audit_events (
 );
 CREATE INDEX audit_events_by_organization ON audit_events (organization_id, id);
 CREATE INDEX audit_events_by_time ON audit_events (organization_id, at);
-CREATE INDEX audit_events_by_workspace ON audit_events (workspace_id, id) WHERE workspace_id IS NOT NULL;
+CREATE INDEX audit_events_by_workspace ON audit_events (workspace_id, organization_id, id) WHERE workspace_id IS NOT NULL;
+CREATE INDEX audit_events_by_target ON audit_events (target, organization_id, id);
+CREATE INDEX audit_events_by_actor ON audit_events (lower(actor_name), organization_id, id);

@@ -227,7 +227,9 @@ fn an_organization_arrives_whole_through_faults_and_a_kill() {
             .post(&followed.path("/vars"), json!({"key": "later", "sensitive": true, "value-missing": true}))
             .ok();
         followed.update(json!({"queue-all-runs": true, "vcs-repo": {"identifier": repository.url}}));
-        followed.run_number(1).fails_with("first: later.");
+        let why = eventually("a decision", || followed.api.each(&followed.path("/vcs-decisions"), "reason").pop());
+        assert_has(&why, "Fill them in under Variables first: later.");
+        assert_eq!(followed.attributes()["workspace-kpis-runs-count"], 0);
         browse(&destination, "import.js", json!({"value": "name-canary"}));
         network.run().is_empty();
 

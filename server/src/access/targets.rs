@@ -5,7 +5,7 @@ use terrace_model::id::{Id, Kind, UserId, WorkspaceId, kind};
 
 use super::scopes::{InAccount, InMembership, InProject, InTeam, InWorkspace, Scope, WithHolder, WithSubscriber};
 use crate::organizations::{self, Organization};
-use crate::platform::db::Require;
+use crate::platform::db::{Require, with_parent};
 use crate::{
     App, Error, Result, accounts, configurations, gates, members, notifications, policies, pools, projects, registry,
     run_triggers, runs, schedules, ssh_keys, states, tags, tasks, teams, variables, vcs, workers, workspaces,
@@ -105,8 +105,12 @@ impl Target for kind::Workspace {
     type Scope = InWorkspace;
 
     async fn locate(app: &App, id: WorkspaceId) -> Result<InWorkspace> {
-        let workspace = workspaces::entity::Entity::find_by_id(id).require(app.db.reader()).await?;
-        Ok(InWorkspace { organization: kind::Organization::locate(app, workspace.organization_id).await?, workspace })
+        use workspaces::entity::{Column, Entity};
+        let owner = (organizations::entity::Entity, organizations::entity::Column::Id);
+        match with_parent(Entity::find_by_id(id), Column::OrganizationId, owner).one(app.db.reader()).await? {
+            Some((workspace, Some(organization))) => Ok(InWorkspace { organization, workspace }),
+            _ => Err(Error::NotFound),
+        }
     }
 }
 

@@ -4,7 +4,7 @@ use chrono::{DateTime, Utc};
 pub use entity::Model as Token;
 pub(crate) use entity::{Column, Entity};
 use sea_orm::sea_query::Expr;
-use sea_orm::{ColumnTrait, Condition, EntityTrait, QueryFilter, QueryOrder, QuerySelect, Select};
+use sea_orm::{ColumnTrait, Condition, EntityTrait, QueryFilter, QueryOrder, Select};
 use serde_json::json;
 use terrace_model::id::{TokenId, UserId};
 use terrace_model::secret::Secret;
@@ -13,7 +13,7 @@ use terrace_model::{names, text_enum};
 use super::User;
 use crate::access::Permit;
 use crate::access::actions::{CreateToken, ReadAccount, ReadToken, RevokeToken};
-use crate::platform::db::{Require, Tx, now};
+use crate::platform::db::{Require, Tx, now, with_parent};
 use crate::platform::paging::{Page, PageRequest};
 use crate::{App, Error, Result, audit};
 
@@ -141,8 +141,7 @@ pub(crate) fn valid(kind: TokenKind, secret: &Secret) -> Select<Entity> {
 
 /// Nothing works for someone who is suspended, not even the tokens that they made for a team.
 pub(crate) async fn with_holder(app: &App, kind: TokenKind, secret: &Secret) -> Result<Option<(Token, User)>> {
-    let holder = Entity::belongs_to(super::Entity).from(Column::UserId).to(super::Column::Id);
-    let found = valid(kind, secret).join(sea_orm::JoinType::InnerJoin, holder.into()).select_also(super::Entity);
+    let found = with_parent(valid(kind, secret), Column::UserId, (super::Entity, super::Column::Id));
     let Some((token, Some(user))) = found.one(app.db.reader()).await? else { return Ok(None) };
     let maker = match token.creator_id.filter(|&id| id != user.id) {
         Some(id) => super::Entity::find_by_id(id).one(app.db.reader()).await?,

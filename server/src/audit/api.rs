@@ -75,7 +75,8 @@ async fn export(app: Data<App>, Bearer(actor): Bearer, at: Path<Place>, query: Q
 async fn hcp_trail(app: Data<App>, Bearer(actor): Bearer, query: Query, page: Paging) -> Result<HttpResponse> {
     let unplaced = || Error::Denied("This takes an organization's token, or its audit token.".to_owned());
     let organization = actor.person().and_then(|person| person.service_of).ok_or_else(unplaced)?;
-    let select = Trail::from(actor.permit::<ReadAudit>(&app, organization).await?).select(&filter(&query))?;
+    let select =
+        Trail::from(actor.permit::<ReadAudit>(&app, organization).await?).select(&app, &filter(&query)).await?;
     let mut page = page.0.fetch(app.db.reader(), select).await?;
     let present = |event: Event| {
         let (kind, action) = event.action.split_once('.').unwrap_or_default();

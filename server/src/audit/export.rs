@@ -24,7 +24,7 @@ text_enum! {
 }
 
 pub async fn export(app: Data<App>, trail: Trail, filter: &Filter, format: Format) -> Result<HttpResponse> {
-    let (select, tx) = (trail.select(filter)?, app.db.begin().await?);
+    let (select, tx) = (trail.select(&app, filter).await?, app.db.begin().await?);
     super::record_event(&tx, &trail.reader, trail.organization, "audit.export", format, json!({"filter": filter}))
         .await?;
     tx.commit().await?;

@@ -7,7 +7,7 @@ use sea_orm::sea_query::Expr;
 use sea_orm::{ColumnTrait, Condition, EntityTrait, QueryFilter, QueryOrder, QuerySelect, QueryTrait, Select};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use terrace_model::id::{Kind, OrganizationId, TokenId, UserId, kind};
+use terrace_model::id::{Kind, OrganizationId, TokenId, UserId, WorkspaceId, kind};
 
 use super::entity::{Column, Entity, Model};
 use crate::access::actions::{AdministerSite, ReadAudit};
@@ -74,14 +74,11 @@ pub struct Change {
 
 impl Trail {
     /// Newest first.
-    pub(super) fn select(&self, filter: &Filter) -> Result<Select<Entity>> {
+    pub(super) async fn select(&self, app: &App, filter: &Filter) -> Result<Select<Entity>> {
         let given = |text: &str| Some(text.trim().to_owned()).filter(|text| !text.is_empty());
-        let about = |text: String| {
-            use workspaces::entity::{Column as Workspace, Entity};
-            let called = Entity::find().filter(named(Workspace::Name, &text)).select_only().column(Workspace::Id);
-            let called = called.apply_if(self.organization, |all, own| all.filter(Workspace::OrganizationId.eq(own)));
-            let by_id = Condition::any().add(Column::Target.eq(&text)).add(Column::WorkspaceId.eq(&text));
-            by_id.add(Column::WorkspaceId.in_subquery(called.into_query()))
+        let about = match given(&filter.about) {
+            Some(text) => Some(self.about(app, text).await?),
+            None => None,
         };
         let since = given(&filter.since).map(|text| moment("since", &text, 0)).transpose()?;
         let until = given(&filter.until).map(|text| moment("until", &text, 1)).transpose()?;
@@ -89,10 +86,20 @@ impl Trail {
             .add_option(self.organization.map(|id| Column::OrganizationId.eq(id)))
             .add_option(given(&filter.actor).map(|name| named(Column::ActorName, &name)))
             .add_option(given(&filter.action).map(|start| starting(Expr::col(Column::Action), &start)))
-            .add_option(given(&filter.about).map(about))
+            .add_option(about)
             .add_option(since.map(|at| Column::At.gt(at)))
             .add_option(until.map(|at| Column::At.lte(at)));
         Ok(Entity::find().filter(wanted).order_by_desc(Column::Id))
+    }
+
+    /// On one column, so that its index gives the events in order.
+    async fn about(&self, app: &App, text: String) -> Result<Expr> {
+        use workspaces::entity::{Column as Workspace, Entity};
+        let called = Entity::find().filter(named(Workspace::Name, &text)).select_only().column(Workspace::Id);
+        let called = called.apply_if(self.organization, |all, own| all.filter(Workspace::OrganizationId.eq(own)));
+        let mut ids: Vec<WorkspaceId> = called.into_tuple().all(app.db.reader()).await?;
+        ids.extend(text.parse::<WorkspaceId>());
+        Ok(if ids.is_empty() { Column::Target.eq(text) } else { Column::WorkspaceId.is_in(ids) })
     }
 }
 
@@ -105,7 +112,8 @@ fn moment(field: &'static str, text: &str, days_later: u64) -> Result<DateTime<U
 }
 
 pub async fn list(app: &App, trail: &Trail, filter: &Filter, page: PageRequest) -> Result<Page<Event>> {
-    let Page { items, request, total } = page.fetch_uncounted(app.db.reader(), trail.select(filter)?).await?;
+    let Page { items, request, total } =
+        page.fetch_uncounted(app.db.reader(), trail.select(app, filter).await?).await?;
     Ok(Page { items: describe(app, items).await?, request, total })
 }
 

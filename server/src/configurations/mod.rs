@@ -83,6 +83,7 @@ async fn accept(app: &App, permit: &Permit<UploadConfiguration>, blob: &Blob) ->
     queue.fill(&mut configuration, blob).await?;
     audit::record(&queue.tx, permit, json!({"size": blob.size, "sha256": blob.sha256})).await?;
     if configuration.auto_queue_runs {
+        queue.refuse_if_unready().await?;
         let auto_apply = (!permit.may::<ConfirmRun>()).then_some(false);
         queue.add(permit.actor(), &configuration, NewRun { auto_apply, ..NewRun::from(Origin::Upload) }).await?;
     }

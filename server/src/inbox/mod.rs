@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use chrono::{DateTime, Utc};
 use sea_orm::sea_query::Expr;
-use sea_orm::{ColumnTrait, Condition, EntityTrait, QueryFilter, QueryOrder, QuerySelect};
+use sea_orm::{ColumnTrait, Condition, EntityTrait, QueryFilter, QueryOrder, QuerySelect, QueryTrait, Select};
 use terrace_model::approval::Reviewer;
 use terrace_model::id::UserId;
 use terrace_model::lifecycle::Status;
@@ -82,7 +82,7 @@ async fn read_in(app: &App, permit: &Permit<Browse>, user: UserId, emails: &[Str
             Condition::all()
                 .add(Column::Status.is_in(OPEN_TO_REVIEW.into_iter().chain([Status::PostPlanAwaitingDecision])))
         ),
-        latest(failed_last()),
+        failed_last(permit).all(db),
         latest(stuck()),
         seen.clone().filter(Column::StarterId.eq(user)).order_by_desc(Column::CreatedAt).limit(OWN_RUNS).all(db),
         in_trouble.all(db),
@@ -122,10 +122,12 @@ async fn read_in(app: &App, permit: &Permit<Browse>, user: UserId, emails: &[Str
 }
 
 /// A later run has made an earlier failure old news.
-fn failed_last() -> Condition {
-    Condition::all().add(Column::Status.eq(Status::Errored)).add(Column::UpdatedAt.gt(now() - FAILED_WITHIN)).add(Expr::cust(
-        "EXISTS (SELECT 1 FROM workspaces own WHERE own.id = runs.workspace_id AND own.latest_run_id = runs.id AND NOT own.held)",
-    ))
+fn failed_last(permit: &Permit<Browse>) -> Select<Entity> {
+    use workspaces::entity::Column as Place;
+    let failed = workspaces::seen(permit).filter(Place::CurrentStatus.eq(Status::Errored));
+    let latest = failed.filter(Place::Held.eq(false)).select_only().column(Place::LatestRunId);
+    let recent = Entity::find().filter(Column::UpdatedAt.gt(now() - FAILED_WITHIN));
+    recent.filter(Column::Id.in_subquery(latest.into_query())).order_by_desc(Column::UpdatedAt).limit(MOST)
 }
 
 fn stuck() -> Condition {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use actix_web::http::Method;
-use actix_web::{FromRequest, Handler, Responder, Route, Scope, web};
+use actix_web::{FromRequest, Handler, Resource, Responder, Route, Scope, web};
 
 use super::openapi::{Described, Description};
 use crate::Error;
@@ -57,15 +57,21 @@ impl Routes {
         self
     }
 
+    /// Routes are tried in turn, so those that share a first segment are put behind it.
     pub fn into_scope(self) -> Scope {
-        let mut by_path = BTreeMap::<_, Vec<_>>::new();
-        for operation in self.operations {
-            by_path.entry(operation.path).or_default().push(operation.route);
+        let unknown = || web::to(async || Err::<String, _>(Error::NotFound));
+        let mut groups = BTreeMap::<_, BTreeMap<_, Vec<_>>>::new();
+        for Operation { path, route, .. } in self.operations {
+            let (first, rest) = path.split_at(path[1..].find('/').map_or(path.len(), |at| at + 1));
+            groups.entry(first.to_owned()).or_default().entry(rest.to_owned()).or_default().push(route);
         }
-        by_path.into_iter().fold(web::scope(super::BASE_PATH), |scope, (path, routes)| {
-            let resource = web::resource(path).default_service(web::to(async || Err::<String, _>(Error::NotFound)));
-            scope.service(routes.into_iter().fold(resource, actix_web::Resource::route))
-        })
+        let resource = |(path, routes): (String, Vec<Route>)| {
+            routes.into_iter().fold(web::resource(path).default_service(unknown()), Resource::route)
+        };
+        let group = |(first, paths): (String, BTreeMap<_, _>)| {
+            paths.into_iter().map(resource).fold(web::scope(&first).default_service(unknown()), Scope::service)
+        };
+        groups.into_iter().map(group).fold(web::scope(super::BASE_PATH), Scope::service)
     }
 }
 

@@ -31,8 +31,19 @@ impl PageRequest {
     where
         E: EntityTrait<Model: Sync>,
     {
-        let total = select.clone().count(db).await?;
-        self.fetch_counted(db, select, total).await
+        self.with_count(db, select.clone().offset(self.offset()).limit(self.size).all(db).await?, select).await
+    }
+
+    /// Counts `all`, unless these are its last.
+    pub(crate) async fn with_count<E: EntityTrait<Model: Sync>>(
+        self,
+        db: &impl ConnectionTrait,
+        items: Vec<E::Model>,
+        all: Select<E>,
+    ) -> Result<Page<E::Model>> {
+        let found = items.len() as u64;
+        let is_last = found < self.size && (found > 0 || self.number == 1);
+        Ok(Page { items, request: self, total: if is_last { self.offset() + found } else { all.count(db).await? } })
     }
 
     /// For a history whose length is already known, which spares counting it.

@@ -108,6 +108,7 @@ pub async fn promote(app: &App, permit: Permit<Promote>, sha: &str) -> Result<Ru
     }
     let mut queue = Queue::open(app, permit.target()).await?;
     refuse_if_apart(queue.tx.db(), &source, &queue.workspace).await?;
+    queue.refuse_if_unready().await?;
     let files = archive(run.configuration_id).find(queue.tx.db()).await?;
     let files =
         files.ok_or_else(|| Error::conflict(format!("The commit's files are no longer kept. Run {name} again.")))?;

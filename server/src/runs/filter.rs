@@ -10,6 +10,9 @@ use super::{Column, Origin};
 use crate::platform::db::{containing, named, starting};
 use crate::{configurations, pools, workspaces};
 
+/// Of a commit's id, in `configurations_by_commit`.
+const INDEXED_DIGITS: usize = 7;
+
 text_enum! {
     pub enum Operation { PlanAndApply, PlanOnly, SavePlan, RefreshOnly, Destroy, EmptyApply }
 }
@@ -36,6 +39,18 @@ pub struct Filter {
 }
 
 impl Filter {
+    /// Whether an index finds the few that have the commit.
+    pub(super) fn names_a_commit(&self) -> bool {
+        self.commit.as_ref().is_some_and(|start| start.trim().len() >= INDEXED_DIGITS)
+    }
+
+    /// Whether it leaves out every run that has ended.
+    pub(super) fn wants_unfinished(&self) -> bool {
+        let is_final = |name: &String| Group::Final.statuses().any(|status| status.to_string() == *name);
+        self.group.is_some_and(|group| group != Group::Final)
+            || !self.statuses.is_empty() && !self.statuses.iter().any(is_final)
+    }
+
     pub(super) fn condition(&self) -> Condition {
         let origins =
             Origin::VARIANTS.iter().copied().filter(|origin| self.sources.iter().any(|one| one == origin.source()));
@@ -52,7 +67,9 @@ impl Filter {
             .add_option((!self.operations.is_empty()).then_some(operations))
             .add_option((!self.pools.is_empty()).then(|| on_pools(&self.pools)))
             .add_option(self.number.map(|number| Column::Number.eq(number)))
-            .add_option(self.user.as_ref().map(|name| named(Column::StarterName, name)))
+            .add_option(self.user.as_ref().map(|name| {
+                sea_orm::ExprTrait::and(Column::StarterName.is_not_null(), named(Column::StarterName, name))
+            }))
             .add_option(self.commit.as_deref().map(of_commit))
             .add_option(self.search.as_ref().map(anywhere))
     }
@@ -69,10 +86,19 @@ fn on_pools(names: &[String]) -> Expr {
 
 fn of_commit(start: &str) -> Expr {
     use configurations::entity::{Column as Configuration, Entity};
+    let start = start.trim().to_lowercase();
     let matching =
-        Entity::find().select_only().column(Configuration::Id).filter(starting(Expr::cust("git ->> 'sha'"), start));
-    Column::ConfigurationId
-        .in_subquery(matching.filter(Expr::cust("configurations.workspace_id = runs.workspace_id")).into_query())
+        Entity::find().select_only().column(Configuration::Id).filter(starting(Expr::cust("git ->> 'sha'"), &start));
+    match start.get(..INDEXED_DIGITS) {
+        _ if !start.bytes().all(|digit| digit.is_ascii_hexdigit()) => Expr::cust("1 = 0"),
+        Some(digits) => {
+            let indexed =
+                sea_orm::ExprTrait::eq(Expr::cust(format!("substr(git ->> 'sha', 1, {INDEXED_DIGITS})")), digits);
+            let matching = matching.filter(Configuration::Git.is_not_null()).filter(indexed);
+            Column::ConfigurationId.in_subquery(matching.into_query())
+        }
+        None => Expr::exists(matching.filter(Expr::cust("configurations.id = runs.configuration_id")).into_query()),
+    }
 }
 
 impl Group {

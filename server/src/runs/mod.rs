@@ -7,6 +7,7 @@ mod crew;
 mod decisions;
 pub(crate) mod entity;
 mod filter;
+mod intake;
 pub(crate) mod lists_api;
 mod log_reader;
 pub(crate) mod phases_api;
@@ -41,7 +42,7 @@ use crate::access::actions::{Browse, DownloadPlanJson, ListRuns, ReadRun};
 use crate::access::{InOrganization, Permit};
 use crate::configurations::{self, Configuration};
 use crate::logs::Log;
-use crate::platform::db::{Require, Tx};
+use crate::platform::db::{Require, Tx, is_unindexed};
 use crate::platform::paging::{Page, PageRequest};
 use crate::platform::{Download, blobs};
 use crate::workspaces::{self, Workspace};
@@ -86,13 +87,22 @@ pub(crate) async fn list_all(
     page: PageRequest,
 ) -> Result<Page<Run>> {
     use workspaces::entity as workspace;
-    let mut own = Entity::find().filter(Column::OrganizationId.eq(permit.target())).filter(filter.condition());
+    let is_narrow = filter.names_a_commit() || !workspace_names.is_empty();
+    let within = match is_narrow {
+        true => is_unindexed(Column::OrganizationId, permit.target()),
+        false => Column::OrganizationId.eq(permit.target()),
+    };
+    let mut own = Entity::find().filter(within).filter(filter.condition());
     own = own.filter(listed()).filter(permit.clearance().in_workspace_seen(Column::WorkspaceId));
     if !workspace_names.is_empty() {
         let named = workspace::Entity::find().filter(workspace::Column::OrganizationId.eq(permit.target()));
         let named =
             named.filter(workspace::Column::Name.is_in(workspace_names)).select_only().column(workspace::Column::Id);
         own = own.filter(Column::WorkspaceId.in_subquery(named.into_query()));
+    }
+    // Found first and sorted afterwards, or SQLite would go through every run in order.
+    if filter.wants_unfinished() {
+        own = Entity::find().filter(Column::Id.in_subquery(own.select_only().column(Column::Id).into_query()));
     }
     page.fetch_uncounted(app.db.reader(), own.order_by_desc(Column::CreatedAt)).await
 }

@@ -3,25 +3,20 @@
 
 use sea_orm::{ColumnTrait, EntityTrait, QueryFilter, QueryOrder, Select};
 use serde_json::json;
-use terrace_model::approval::Review;
 use terrace_model::gates::Stage;
-use terrace_model::git::Commit;
 use terrace_model::id::{RunId, WorkspaceId};
-use terrace_model::lifecycle::{self, Event, Phase, PhaseStatus, Progress, Status};
-use terrace_model::state::Edit;
+use terrace_model::lifecycle::{self, Event, Phase, PhaseStatus, Status};
 
 use super::entity::{Column, Entity};
-use super::{NewRun, Origin, Run, saved, timeline};
+use super::{Origin, Run, saved, timeline};
 use crate::access::Actor;
-use crate::configurations::{self, Configuration};
 use crate::jobs::{self, EngineLock, Job, Placement};
 use crate::logs::Log;
-use crate::platform::blobs::Blob;
 use crate::platform::bus::Topic;
 use crate::platform::db::{Require, Tx, appending, now};
-use crate::platform::{Json, outbox};
+use crate::platform::outbox;
 use crate::workspaces::{self, Workspace};
-use crate::{App, Error, Result, approval_rules, audit, notifications, pools};
+use crate::{App, Result, audit, notifications, pools};
 
 const STALE: &str = "The plan is stale: the state changed after it was made. Start a new run.";
 
@@ -75,6 +70,10 @@ impl<'a> Queue<'a> {
         if let Some(later) = self.workspace.expiry.after_activity(now()).filter(|_| is_activity) {
             self.workspace.expire(later);
         }
+        if let Some(id) = self.workspace.current_run_id().filter(|&id| Some(id) != self.as_read.current_run_id()) {
+            let run = self.run(id).await?;
+            (self.workspace.current_status, self.workspace.current_since) = (Some(run.status), Some(run.created_at));
+        }
         if self.workspace != self.as_read {
             self.tx.save(&self.workspace).await?;
         }
@@ -84,109 +83,6 @@ impl<'a> Queue<'a> {
 
     pub async fn run(&self, id: RunId) -> Result<Run> {
         Entity::find_by_id(id).require(self.tx.db()).await
-    }
-
-    /// Gives a configuration its archive.
-    pub async fn fill(&mut self, configuration: &mut Configuration, archive: &Blob) -> Result<()> {
-        (configuration.status, configuration.checkout_job_id) = (configurations::entity::Status::Uploaded, None);
-        self.tx.save(configuration).await?;
-        self.attach(configuration, archive).await
-    }
-
-    pub async fn attach(&mut self, configuration: &Configuration, archive: &Blob) -> Result<()> {
-        configurations::entity::archive(configuration.id).attach(&self.tx, archive, self.workspace.id).await?;
-        if !configuration.speculative && !configuration.provisional {
-            self.workspace.configuration_id = Some(configuration.id);
-        }
-        Ok(())
-    }
-
-    /// A new configuration of a commit. That of a pull request can never be applied.
-    pub async fn configure(&mut self, commit: &Commit, archive: &Blob) -> Result<Configuration> {
-        let blank = Configuration::new(self.workspace.id, configurations::entity::Status::Uploaded);
-        let configuration =
-            Configuration { git: Some(Json(commit.clone())), speculative: commit.proposal.is_some(), ..blank };
-        self.tx.insert(&configuration).await?;
-        self.attach(&configuration, archive).await.map(|()| configuration)
-    }
-
-    pub async fn add(&mut self, actor: &Actor, configuration: &Configuration, new: NewRun) -> Result<Run> {
-        let is_fetching = configuration.status == configurations::entity::Status::Fetching;
-        let progress = if is_fetching { Progress::FETCHING } else { Progress::PENDING };
-        let plan_only = new.plan_only || configuration.speculative;
-        let is_on_trial = configuration.provisional && self.workspace.configuration_id != Some(configuration.id);
-        let save_plan = !plan_only && (new.save_plan || is_on_trial);
-        let takes_a_turn = !plan_only && !save_plan;
-        if !matches!(new.options.edit, Some(Edit::Rollback { .. })) {
-            workspaces::refuse_if_local(self.tx.db(), &self.workspace).await?;
-        }
-        if save_plan && self.workspace.held {
-            return Err(Error::conflict(
-                "The workspace is held, so its state may lack resources. Release it before you save a plan.",
-            ));
-        }
-        let mut review =
-            Review { authors: Vec::from_iter(actor.sponsor()), sponsor: actor.sponsor(), ..Review::default() };
-        if !plan_only {
-            review.bind(approval_rules::of_workspace(self.tx.db(), &self.workspace).await?);
-        }
-        let is_counted = new.origin != Origin::Assessment;
-        self.workspace.run_count += i64::from(is_counted);
-        let mut run = Run {
-            id: RunId::generate(),
-            workspace_id: self.workspace.id,
-            organization_id: self.workspace.organization_id,
-            number: if is_counted { self.workspace.run_count } else { -now().timestamp_micros() },
-            configuration_id: configuration.id,
-            status: progress.run,
-            plan_status: progress.plan,
-            apply_status: progress.apply,
-            reason: None,
-            message: new.message,
-            origin: new.origin,
-            starter_id: actor.user_id(),
-            starter_name: actor.person().map(|person| person.name.clone()),
-            options: Json(new.options),
-            plan_only,
-            save_plan,
-            auto_apply: takes_a_turn && new.auto_apply.unwrap_or(self.workspace.auto_apply),
-            text_log: new.origin == Origin::Remote || !self.workspace.structured_output,
-            confirmer_id: None,
-            polled_at: (takes_a_turn && new.origin.is_cli()).then(now),
-            sealed_overrides: (!new.variables.is_empty())
-                .then(|| self.app.keys.seal_json(&new.variables))
-                .transpose()?,
-            sealed_variables: None,
-            setup: None,
-            plan_attempts: 0,
-            has_changes: false,
-            planned: None,
-            applied: None,
-            hashes: None,
-            review: Json(review),
-            stages: Json(Default::default()),
-            unsaved: false,
-            warnings: 0,
-            cancel_requested_at: None,
-            created_at: now(),
-            updated_at: now(),
-        };
-        self.tx.insert(&run).await?;
-        self.bind_checks(&mut run).await?;
-        self.record(&run, actor, "run.create", None).await?;
-        if takes_a_turn {
-            self.workspace.latest_run_id = Some(run.id);
-        }
-        self.admit_if_out_of_turn(&mut run).await?;
-        Ok(run)
-    }
-
-    /// A plan that will not be applied at once takes no turn and no lock.
-    pub async fn admit_if_out_of_turn(&mut self, run: &mut Run) -> Result<()> {
-        if run.plans_out_of_turn() && run.status == Status::Pending {
-            self.admit(run).await?;
-        }
-        Ok(())
     }
 
     pub async fn step(&mut self, run: &mut Run, event: Event) -> Result<()> {
@@ -222,6 +118,9 @@ impl<'a> Queue<'a> {
             self.wind_up(run, had_started).await?;
             self.close_stages(run).await?;
             self.workspace.effective_run_id = run.took_effect().then_some(run.id).or(self.workspace.effective_run_id);
+        }
+        if self.as_read.current_run_id() == Some(run.id) {
+            self.workspace.current_status = Some(run.status);
         }
         if matches!(run.origin, Origin::Promotion | Origin::Preview) && (event == Event::Release || run.took_effect()) {
             self.workspace.configuration_id = Some(run.configuration_id);
@@ -397,7 +296,7 @@ impl<'a> Queue<'a> {
         }
     }
 
-    async fn record(&self, run: &Run, actor: &Actor, action: &str, note: Option<String>) -> Result<()> {
+    pub(super) async fn record(&self, run: &Run, actor: &Actor, action: &str, note: Option<String>) -> Result<()> {
         let (id, workspace, status) = (run.id, run.workspace_id, run.status);
         self.tx.notify(Topic::Log(id));
         self.tx.afterwards(move || tracing::info!(run_id = %id, workspace_id = %workspace, "The run is {status}"));

@@ -14,7 +14,7 @@ use crate::access::{Actor, Permit};
 use crate::configurations::Configuration;
 use crate::configurations::entity::{Column, Entity, Status};
 use crate::platform::db::Require;
-use crate::{App, Error, Result, jobs, variables, workspaces};
+use crate::{App, Error, Result, jobs};
 
 pub struct NewRun {
     pub origin: Origin,
@@ -59,8 +59,7 @@ pub(crate) async fn unattended(queue: &mut Queue<'_>, mut new: NewRun) -> Result
 }
 
 async fn add(queue: &mut Queue<'_>, actor: &Actor, new: NewRun) -> Result<Run> {
-    workspaces::refuse_if_local(queue.tx.db(), &queue.workspace).await?;
-    variables::effective::refuse_if_unfilled(queue.tx.db(), &queue.workspace).await?;
+    queue.refuse_if_unready().await?;
     if new.options.destroy && !queue.workspace.allow_destroy {
         return Err(Error::invalid(
             "is-destroy",

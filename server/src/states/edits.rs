@@ -50,7 +50,7 @@ pub async fn start(app: &App, permit: Permit<EditState>, edit: Edit, origin: Ori
         _ => {
             // The engine runs the configuration's providers, with the workspace's credentials.
             permit.also::<StartRun>()?;
-            workspaces::refuse_if_local(queue.tx.db(), &queue.workspace).await?;
+            queue.refuse_if_unready().await?;
             (edit.title(), runs::start::configuration(&queue, &new).await?)
         }
     };

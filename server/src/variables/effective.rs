@@ -11,7 +11,7 @@ use super::{Shown, open, sets, show};
 use crate::access::Permit;
 use crate::access::actions::ListVariables;
 use crate::workspaces::Workspace;
-use crate::{App, Error, Result};
+use crate::{App, Result};
 
 pub struct Candidate {
     pub source: Source,
@@ -70,8 +70,9 @@ fn objection(all: &[(Source, Model)]) -> Option<String> {
     Some(format!("Sensitive values could not be imported. Fill them in under Variables first: {names}."))
 }
 
-pub(crate) async fn refuse_if_unfilled(db: &impl ConnectionTrait, workspace: &Workspace) -> Result<()> {
-    objection(&candidates(db, workspace).await?).map_or(Ok(()), |reason| Err(Error::conflict(reason)))
+/// Why the workspace may start no run, if a variable still waits for its value.
+pub(crate) async fn objection_in(db: &impl ConnectionTrait, workspace: &Workspace) -> Result<Option<String>> {
+    Ok(objection(&candidates(db, workspace).await?))
 }
 
 /// Every variable with its value, for a plan that is starting. The inner error says why it must not.

@@ -10,12 +10,13 @@ pub mod presence;
 mod report;
 mod start;
 
+use sea_orm::QuerySelect;
 use sea_orm::sea_query::LockType;
-use sea_orm::{EntityTrait, JoinType, QuerySelect};
 use terrace_model::id::LeaseId;
 use terrace_model::lifecycle::Phase;
 
 use crate::jobs::{self, Job};
+use crate::platform::db::with_parent;
 use crate::runs::queue::Queue;
 use crate::runs::{self, Run};
 use crate::{App, Error, Result};
@@ -45,9 +46,8 @@ impl<'a> Leased<'a> {
             Error::NotFound => Error::LeaseLost,
             other => other,
         })?;
-        let its_run =
-            jobs::Entity::belongs_to(runs::entity::Entity).from(jobs::Column::RunId).to(runs::entity::Column::Id);
-        let both = jobs::leased(lease).join(JoinType::InnerJoin, its_run.into()).select_also(runs::entity::Entity);
+        let both =
+            with_parent(jobs::leased(lease), jobs::Column::RunId, (runs::entity::Entity, runs::entity::Column::Id));
         match both.lock(LockType::NoKeyUpdate).one(queue.tx.db()).await? {
             Some((job, Some(run))) => Ok(Self { queue, job, run, phase }),
             _ => Err(Error::LeaseLost),

@@ -1,7 +1,7 @@
 //! Starts a claimed job. Once this has committed for an apply, no other worker will ever be given it.
 
 use anyhow::Context;
-use sea_orm::{EntityTrait, JoinType, QuerySelect};
+use sea_orm::EntityTrait;
 use terrace_model::execution::Execution;
 use terrace_model::lifecycle::{Event, Phase};
 use terrace_model::names;
@@ -12,7 +12,7 @@ use super::{Held, Leased, presence};
 use crate::configurations::Configuration;
 use crate::logs::Log;
 use crate::platform::Json;
-use crate::platform::db::{Require, now};
+use crate::platform::db::{Require, now, with_parent};
 use crate::runs::{Origin, Setup};
 use crate::vcs::checkouts;
 use crate::{App, Error, Result, configurations, organizations, projects, self_service, ssh_keys, variables};
@@ -22,13 +22,12 @@ pub(super) async fn start(app: &App, Held { lease, job }: Held, start: Start) ->
         return Ok(wire::Job::Checkout(Box::new(checkouts::start(app, lease, repository).await?)));
     }
     let mut leased = Leased::lock(app, &job).await?;
-    let owner = projects::entity::Entity::belongs_to(organizations::entity::Entity);
-    let owner = owner.from(projects::entity::Column::OrganizationId).to(organizations::entity::Column::Id);
-    let home =
-        projects::entity::Entity::find_by_id(leased.queue.workspace.project_id).join(JoinType::InnerJoin, owner.into());
-    let Some((project, Some(organization))) =
-        home.select_also(organizations::entity::Entity).one(leased.queue.tx.db()).await?
-    else {
+    let home = with_parent(
+        projects::entity::Entity::find_by_id(leased.queue.workspace.project_id),
+        projects::entity::Column::OrganizationId,
+        (organizations::entity::Entity, organizations::entity::Column::Id),
+    );
+    let Some((project, Some(organization))) = home.one(leased.queue.tx.db()).await? else {
         return Err(Error::LeaseLost);
     };
     let configuration = configurations::entity::Entity::find_by_id(leased.run.configuration_id);

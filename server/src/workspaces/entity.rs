@@ -93,6 +93,9 @@ pub struct Model {
     /// It came from a backup, and no person has confirmed a plan since. Pushes are not applied by themselves.
     pub restored: bool,
     pub latest_run_id: Option<RunId>,
+    /// The current run's status and start, by which lists filter and sort.
+    pub current_status: Option<terrace_model::lifecycle::Status>,
+    pub current_since: Option<DateTimeUtc>,
     /// The last that [took effect](crate::runs::Run::took_effect).
     pub effective_run_id: Option<RunId>,
     pub configuration_id: Option<ConfigurationId>,

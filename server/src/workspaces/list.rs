@@ -1,10 +1,9 @@
 //! Finding workspaces.
 
-use sea_orm::sea_query::{Expr, NullOrdering};
 use sea_orm::{ColumnTrait, EntityTrait, PaginatorTrait, QueryFilter, QueryOrder, QuerySelect, QueryTrait, Select};
 use terrace_model::id::{ProjectId, WorkspaceId};
 
-use super::{Column, Entity, Workspace, seen};
+use super::{Column, Entity, Workspace, few_seen, seen};
 use crate::access::actions::Browse;
 use crate::access::{InOrganization, Permit};
 use crate::platform::db::{containing, lower, matching};
@@ -38,13 +37,10 @@ pub enum Order {
     NewestRun,
 }
 
-fn of_current_run(column: &str) -> Expr {
-    Expr::cust(format!("(SELECT runs.{column} FROM runs WHERE runs.id = coalesce(active_run_id, latest_run_id))"))
-}
-
 impl Order {
     fn sort(self, all: Select<Entity>) -> Select<Entity> {
-        let by_run = |order| all.clone().order_by_with_nulls(of_current_run("created_at"), order, NullOrdering::Last);
+        let by_run =
+            |order| all.clone().order_by_asc(Column::CurrentSince.is_null()).order_by(Column::CurrentSince, order);
         match self {
             Self::Name => all.order_by_asc(lower(Column::Name)),
             Self::NameDescending => all.order_by_desc(lower(Column::Name)),
@@ -63,7 +59,7 @@ impl Filter {
             .apply_if(self.pattern.as_ref(), |all, pattern| all.filter(matching(Column::Name, pattern)))
             .apply_if(self.project, |all, project| all.filter(Column::ProjectId.eq(project)))
             .apply_if(Some(&self.run_statuses).filter(|any| !any.is_empty()), |all, any| {
-                all.filter(sea_orm::ExprTrait::is_in(of_current_run("status"), any))
+                all.filter(Column::CurrentStatus.is_in(any)).filter(Column::CurrentStatus.is_not_null())
             });
         let tags = self.tags.iter().map(Wanted::on_workspace);
         tags.chain(self.without_tags.iter().map(|tag| tag.on_workspace().not())).fold(select, QueryFilter::filter)
@@ -79,7 +75,12 @@ pub async fn list(app: &App, permit: &Permit<Browse>, filter: &Filter, page: Pag
         all if all.is_empty() => seen(permit),
         some => Entity::find().filter(some),
     };
-    let (items, total) = tokio::try_join!(rows.all(db), filter.narrow(counted).count(db))?;
+    let counted = filter.narrow(counted);
+    // A search reads every name, and mostly finds too few to need a count.
+    if filter.pattern.is_some() || !filter.search.is_empty() {
+        return page.with_count(db, rows.all(db).await?, counted).await;
+    }
+    let (items, total) = tokio::try_join!(rows.all(db), counted.count(db))?;
     Ok(Page { items, request: page, total })
 }
 
@@ -89,7 +90,7 @@ pub async fn by_ids<A: InOrganization>(
     permit: &Permit<A>,
     ids: impl IntoIterator<Item = WorkspaceId>,
 ) -> Result<Vec<Workspace>> {
-    let found = seen(permit).filter(Column::Id.is_in(ids));
+    let found = few_seen(permit).filter(Column::Id.is_in(ids));
     Ok(found.order_by_asc(lower(Column::Name)).all(app.db.reader()).await?)
 }
 

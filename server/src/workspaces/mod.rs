@@ -27,7 +27,7 @@ use crate::access::actions::*;
 use crate::access::{InOrganization, Permit};
 use crate::organizations::Organization;
 use crate::platform::bus::Topic;
-use crate::platform::db::{Require, Tx, now, require_all};
+use crate::platform::db::{Require, Tx, is_unindexed, now, require_all};
 use crate::platform::{Json, Subscription, blobs};
 use crate::tags::{self, Holder};
 use crate::{App, Error, Result, audit, jobs, projects, repositories, runs, vcs};
@@ -195,6 +195,12 @@ pub(crate) fn seen<A: InOrganization>(permit: &Permit<A>) -> Select<Entity> {
     within(permit.organization().id).filter(permit.clearance().workspaces())
 }
 
+/// For a query that another condition narrows to a few.
+pub(crate) fn few_seen<A: InOrganization>(permit: &Permit<A>) -> Select<Entity> {
+    let own = is_unindexed(Column::OrganizationId, permit.organization().id);
+    Entity::find().filter(own).filter(permit.clearance().workspaces())
+}
+
 fn within(organization: OrganizationId) -> Select<Entity> {
     Entity::find().filter(Column::OrganizationId.eq(organization))
 }
@@ -308,6 +314,8 @@ pub(crate) fn blank(organization: &Organization, origin: Origin) -> Workspace {
         held: false,
         restored: false,
         latest_run_id: None,
+        current_status: None,
+        current_since: None,
         effective_run_id: None,
         configuration_id: None,
         state_id: None,

@@ -17,7 +17,7 @@ use crate::runs::queue::Queue;
 use crate::runs::{self, NewRun, Origin, Run, timeline};
 use crate::vcs::decisions::Decision;
 use crate::workspaces::{self, Workspace};
-use crate::{Error, Result, jobs, repositories};
+use crate::{Error, Result, jobs, repositories, variables};
 
 /// In one transaction. Fewer cost more commits, and more keep other writers waiting.
 const AT_ONCE: usize = 500;
@@ -175,6 +175,9 @@ async fn deliver(
         }
         None if workspaces::execution(queue.tx.db(), workspace).await?.is_local() => {
             decision.because("The workspace's runs are local.")
+        }
+        None if let Some(why) = variables::effective::objection_in(queue.tx.db(), workspace).await? => {
+            decision.because(&why)
         }
         None => decision.with_run(start(queue, commit, archive()?).await?.id),
     }))

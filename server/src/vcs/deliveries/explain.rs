@@ -30,7 +30,7 @@ pub async fn explain(app: &App, permit: &Permit<ReadDelivery>, delivery: &Delive
     use workspaces::entity::Column;
     let (db, Some(id)) = (app.db.reader(), delivery.repository_id) else { return Ok(Vec::new()) };
     let (repository, seen) =
-        (repositories::find(db, id).await?, workspaces::seen(permit).filter(Column::RepositoryId.eq(id)));
+        (repositories::find(db, id).await?, workspaces::few_seen(permit).filter(Column::RepositoryId.eq(id)));
     let is_fetching = jobs::Entity::find().filter(jobs::Column::RepositoryId.eq(id)).one(db).await?.is_some();
     let (followers, mut all) = (seen.clone().order_by_asc(Column::Name).all(db).await?, Vec::new());
     for change in &delivery.notice.changes {

@@ -39,7 +39,7 @@ pub struct Seen {
 /// It is seen by those who see any workspace that follows its repository.
 pub async fn read(app: &App, permit: &Permit<ReadPull>) -> Result<Seen> {
     let (db, pull) = (app.db.reader(), Entity::find_by_id(permit.target()).require(app.db.reader()).await?);
-    let seen = workspaces::seen(permit).filter(workspaces::entity::Column::RepositoryId.eq(pull.repository_id));
+    let seen = workspaces::few_seen(permit).filter(workspaces::entity::Column::RepositoryId.eq(pull.repository_id));
     let places = seen.clone().all(db).await?;
     if places.is_empty() && !permit.may::<InspectConnection>() {
         return Err(Error::NotFound);
