@@ -7,6 +7,7 @@
 mod support;
 
 mod automation;
+mod limits;
 mod lists;
 mod million;
 mod monorepo;
@@ -46,6 +47,7 @@ fn main() {
         ("runs", throughput::runs),
         ("growth", throughput::growth),
         ("start", throughput::start),
+        ("limits", limits::cost),
     ] {
         if is_asked(name) {
             [false, true].into_iter().for_each(benchmark);
@@ -66,8 +68,8 @@ fn database(postgres: bool) -> &'static str {
 }
 
 /// A figure from `/proc/ID/status`, in MB.
-fn memory(process: &Process, field: &str) -> Option<f64> {
-    let status = std::fs::read_to_string(format!("/proc/{}/status", process.id())).ok()?;
+fn memory(process: impl std::fmt::Display, field: &str) -> Option<f64> {
+    let status = std::fs::read_to_string(format!("/proc/{process}/status")).ok()?;
     Some(status.split(&format!("{field}:")).nth(1)?.split_whitespace().next()?.parse::<f64>().ok()? * 1024.0 / MB)
 }
 
@@ -156,13 +158,13 @@ fn bare(engine: &str, files: &Files, applies: bool) -> Duration {
 
 fn idle(postgres: bool) {
     let mut site = Site::start(Setup { engine: "tofu", postgres }, &[]);
-    let fresh = memory(site.server(), "VmRSS").unwrap();
+    let fresh = memory(site.server().id(), "VmRSS").unwrap();
     let (workspace, pages) = (site.workspace("hello"), site.pages());
     workspace.upload(&workload("hello"));
     for n in 0..20 {
         pages.read(&workspace.set("name", &n.to_string()).apply().reaches("applied").page);
     }
-    let [used, own] = ["VmRSS", "RssAnon"].map(|field| memory(site.server(), field).unwrap());
+    let [used, own] = ["VmRSS", "RssAnon"].map(|field| memory(site.server().id(), field).unwrap());
     println!(
         "idle, {}: {fresh:.1} MB resident after the start, {used:.1} MB after a sign-in and 20 applies, of which {own:.1} MB is no file's",
         database(postgres)
@@ -208,7 +210,7 @@ fn backup(postgres: bool) {
 fn peak(mut process: Process) -> f64 {
     let mut highest = 0.0;
     while process.is_running() {
-        highest = memory(&process, "VmHWM").unwrap_or(highest);
+        highest = memory(process.id(), "VmHWM").unwrap_or(highest);
         std::thread::park_timeout(Duration::from_millis(2));
     }
     assert!(process.exits().success(), "{}", process.output());

@@ -21,19 +21,20 @@ fn id(prefix: &str, i: &str) -> String {
     format!("'{prefix}-' || CAST(1000000000000000 + ({i}) * 5566777777777 % 8999999999999999 AS TEXT)")
 }
 
-/// Adds copies of the table's one row. In the changes, `i` counts them from 0.
-fn multiply(site: &Site, table: &str, count: usize, changes: &[(&str, String)]) {
+/// Adds copies of one of the table's rows. In the changes, `i` counts them from 0.
+fn multiply(site: &Site, table: &str, model: &str, count: usize, changes: &[(&str, String)]) {
     let columns = site.sql(&match site.setup.postgres {
         true => {
             format!("SELECT CAST(column_name AS TEXT) FROM information_schema.columns WHERE table_name = '{table}'")
         }
         false => format!("SELECT name FROM pragma_table_info('{table}')"),
     });
+    let columns = Vec::from_iter(columns.into_iter().filter(|column| table != "audit_events" || column != "id"));
     let value =
         |column: &String| changes.iter().find(|(name, _)| name == column).map_or(column, |(_, value)| value).clone();
     site.sql(&format!(
         "WITH RECURSIVE n(i) AS (SELECT CAST(0 AS BIGINT) UNION ALL SELECT i + 1 FROM n WHERE i + 1 < {count}) \
-         INSERT INTO {table} ({}) SELECT {} FROM {table}, n",
+         INSERT INTO {table} ({}) SELECT {} FROM (SELECT * FROM {table} WHERE {model} LIMIT 1) model, n",
         columns.join(", "),
         Vec::from_iter(columns.iter().map(value)).join(", ")
     ));
@@ -61,6 +62,7 @@ impl Installation {
             ("state_id", "NULL".into()),
             ("configuration_id", id("cv", &last)),
             ("run_count", each.to_string()),
+            ("current_since", when.clone()),
         ];
         let run = [
             ("id", id("run", "i")),
@@ -72,9 +74,19 @@ impl Installation {
             ("created_at", when.clone()),
             ("updated_at", when.clone()),
         ];
-        multiply(&site, "workspaces", workspaces, &workspace);
-        multiply(&site, "configurations", runs, &[("id", id("cv", "i")), ("workspace_id", home), ("created_at", when)]);
-        multiply(&site, "runs", runs, &run);
+        let commit = format!("'{{\"sha\": \"' || substr({}, 3) || '\"}}'", id("c", "i"));
+        let configuration = [
+            ("id", id("cv", "i")),
+            ("workspace_id", home.clone()),
+            ("git", if postgres { format!("CAST({commit} AS JSONB)") } else { commit }),
+            ("created_at", when.clone()),
+        ];
+        let event = [("target", id("run", "i")), ("workspace_id", home.clone()), ("at", when)];
+        multiply(&site, "workspaces", "true", workspaces, &workspace);
+        multiply(&site, "configurations", "true", runs, &configuration);
+        multiply(&site, "runs", "true", runs, &run);
+        multiply(&site, "audit_events", "action = 'run.applied'", runs, &event);
+        multiply(&site, "state_resources", "true", workspaces, &[("workspace_id", home)]);
         site.flags = vec!["--workers".into(), "0".into()];
         site.serve();
         if postgres {
@@ -110,12 +122,28 @@ pub fn pages(postgres: bool) {
     for (what, path) in [
         ("workspaces", "/app/acme/workspaces"),
         ("workspaces, API", "organizations/acme/workspaces"),
-        ("workspace search", "/app/acme/workspaces?q=service-9"),
+        ("workspace search", "/app/acme/workspaces?q=model"),
+        ("workspace search, API", "organizations/acme/workspaces?search[name]=model"),
+        ("workspaces by latest run, API", "organizations/acme/workspaces?sort=-current-run.created-at"),
+        ("workspaces by status, API", "organizations/acme/workspaces?filter[current-run][status]=errored"),
         ("projects", "/app/acme/projects"),
         ("health", "/app/acme/health"),
-        ("jump", "/app/settings/jump?q=service-9"),
+        ("jump", "/app/settings/jump?q=model"),
         ("an organization's runs, API", "organizations/acme/runs"),
         ("run search, API", "organizations/acme/runs?search[basic]=nowhere"),
+        ("runs of a commit, API", "organizations/acme/runs?search[commit]=abcdef1"),
+        ("runs of a person, API", "organizations/acme/runs?search[user]=nobody"),
+        ("runs by status, API", "organizations/acme/runs?filter[status]=errored"),
+        ("runs of named workspaces, API", "organizations/acme/runs?filter[workspace_names]=model"),
+        ("unfinished runs, API", "organizations/acme/runs?filter[status_group]=non_final"),
+        ("a workspace's run search, API", "workspaces/WORKSPACE/runs?search[basic]=nowhere"),
+        ("resources", "/app/acme/resources"),
+        ("resource search", "/app/acme/resources?q=nowhere"),
+        ("audit trail", "/app/acme/audit"),
+        ("audit trail of a workspace", "organizations/acme/audit-events?filter[about]=service-42&page[size]=10"),
+        ("audit trail of a run", "/app/acme/audit?about=RUN"),
+        ("audit trail of a person", "/app/acme/audit?actor=admin"),
+        ("workspace settings", "/app/acme/workspaces/service-42/settings"),
         ("a workspace's runs", "/app/acme/workspaces/service-42/runs"),
         ("a workspace's runs, API", "workspaces/WORKSPACE/runs?page[size]=10"),
         ("workspace page", "/app/acme/workspaces/service-42"),

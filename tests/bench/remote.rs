@@ -44,7 +44,7 @@ pub fn large_state(postgres: bool) {
         let (cli, workspace) = Terminal::in_workspace(&site, CLOUD, "large", &config(""));
         // This resets the peak, which the sign-in has raised.
         std::fs::write(format!("/proc/{}/clear_refs", site.server().id()), "5").unwrap();
-        let before = memory(site.server(), "VmRSS").unwrap();
+        let before = memory(site.server().id(), "VmRSS").unwrap();
         let back = if through_cli {
             process::succeed(&mut cli.put("large", &file).command("state push large"));
             cli.json("state pull")
@@ -54,7 +54,7 @@ pub fn large_state(postgres: bool) {
             workspace.state()
         };
         assert_eq!(back["resources"][0]["instances"][88_999]["attributes"], instance(88_999)["attributes"]);
-        let (growth, size) = (memory(site.server(), "VmHWM").unwrap() - before, file.len() as f64 / MB);
+        let (growth, size) = (memory(site.server().id(), "VmHWM").unwrap() - before, file.len() as f64 / MB);
         let way = if through_cli { "state push and pull" } else { "inline in the API" };
         println!(
             "{size:.0} MB state, {way}, {}: the server grew by {growth:.0} MB, {:.2}x",

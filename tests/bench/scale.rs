@@ -87,12 +87,13 @@ impl Spent {
 /// 500 real `terrace worker` processes with nothing to do, beside the same server with none.
 pub fn idle_workers() {
     let mut rig = Rig::start(&[]);
-    let (alone, lean) = (rig.measure(|_| std::thread::sleep(WINDOW / 3)), memory(rig.site.server(), "VmRSS").unwrap());
+    let (alone, lean) =
+        (rig.measure(|_| std::thread::sleep(WINDOW / 3)), memory(rig.site.server().id(), "VmRSS").unwrap());
     let _workers: Vec<_> = (0..500).map(|n| rig.site.worker(&format!("w{n}"), &["--sandbox", "none"])).collect();
     let crowded = rig.measure(|_| std::thread::sleep(WINDOW));
     assert_eq!(rig.count("SELECT count(*) FROM workers WHERE seen_at > now() - interval '15 seconds'"), 500.0);
     println!("no workers: {}, {lean:.0} MB", alone.as_shares());
-    println!("500 idle workers: {}, {:.0} MB", crowded.as_shares(), memory(rig.site.server(), "VmRSS").unwrap());
+    println!("500 idle workers: {}, {:.0} MB", crowded.as_shares(), memory(rig.site.server().id(), "VmRSS").unwrap());
 }
 
 /// Workers that claim, start and finish plans and do nothing between, in an organization of 100,000 workspaces.
@@ -169,7 +170,7 @@ pub fn running() {
             });
         });
         is_over.store(true, Ordering::Relaxed);
-        let resident = memory(rig.site.server(), "VmRSS").unwrap();
+        let resident = memory(rig.site.server().id(), "VmRSS").unwrap();
         println!(
             "{RUNS} runs, {:.0} log uploads a second: {}, {resident:.0} MB",
             lines as f64 / spent.elapsed,

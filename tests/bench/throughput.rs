@@ -111,7 +111,7 @@ pub fn growth(postgres: bool) {
     let (mut site, workspaces) = with_workspaces(postgres);
     for round in (0..40).step_by(4) {
         apply_all(&site, &workspaces, round..round + 4);
-        let [all, own] = ["VmRSS", "RssAnon"].map(|field| memory(site.server(), field).unwrap());
+        let [all, own] = ["VmRSS", "RssAnon"].map(|field| memory(site.server().id(), field).unwrap());
         println!(
             "growth, {}, after {} runs: {all:.1} MB, of which {own:.1} MB is no file's",
             database(postgres),
