@@ -129,6 +129,7 @@ pub fn pages(postgres: bool) {
         ("projects", "/app/acme/projects"),
         ("health", "/app/acme/health"),
         ("jump", "/app/settings/jump?q=model"),
+        ("an organization's runs", "/app/acme/runs"),
         ("an organization's runs, API", "organizations/acme/runs"),
         ("run search, API", "organizations/acme/runs?search[basic]=nowhere"),
         ("runs of a commit, API", "organizations/acme/runs?search[commit]=abcdef1"),

@@ -9,5 +9,5 @@ await inBrowser(async (page) => {
   await page.locator("#password").fill(facts.password);
   await page.locator("#password").press("Enter");
   await press(page, "Join as engineer");
-  await sees(page, "No workspaces yet");
+  await sees(page, "No workspace is open to you");
 });

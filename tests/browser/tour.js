@@ -89,7 +89,12 @@ async function sets(page) {
   await page.getByLabel("And to these workspaces").fill("web-shop");
   await page.getByLabel("Priority").check();
   await press(page, "Save set");
+  await sees(page, "The set is saved");
   await inspect(page, "set");
+  await follow(page, "Workspaces");
+  await follow(page, "All runs");
+  await sees(page, "acme / web-shop");
+  await inspect(page, "all-runs");
   await follow(page, "Variable sets");
   await inspect(page, "sets");
   await page.goto("/app/acme/workspaces/web-shop/variables");

@@ -1,4 +1,4 @@
-//! Lists that follow a workspace's runs.
+//! What lists show, count and say when they are empty.
 
 use crate::support::git::Repository;
 use crate::support::*;
@@ -37,6 +37,12 @@ fn lists_and_the_inbox_follow_each_workspaces_current_run() {
         assert_eq!(runs("filter[status]=errored,planned&search[user]=ADMIN"), ["First", "Break"]);
         assert_eq!(runs(&format!("search[commit]={}x", &sha[..7])), [""; 0]);
 
+        let shown = |which: &str| {
+            let page = owner.pages.read(&format!("/app/acme/runs?show={which}"));
+            ["Break", "First"].map(|message| page.contains(&format!(">{message}<")))
+        };
+        assert_eq!(["all", "unfinished", "failed"].map(shown), [[true, true], [false, true], [true, false]]);
+
         first.confirm("+1 ~0 -0");
         second.reaches("planned_and_finished");
         broken.upload(&workload("hello")).run_with(json!({"plan-only": true})).reaches("planned_and_finished");
@@ -60,5 +66,23 @@ fn a_total_is_right_on_every_page() {
                 assert_eq!(found, (shown, &json!(5)), "{list}, page {number} of size {size}");
             }
         }
+    });
+}
+
+#[test]
+fn both_sides_are_told_when_approvers_have_no_access() {
+    story_per_database(|setup| {
+        let site = Site::start(setup, &["--workers", "0"]);
+        let (team, pages) = (site.team("reviewers"), site.pages());
+        let workspace =
+            site.workspace_with(json!({"name": "app", "required-approvals": 1, "approver-team-ids": [team]}));
+        let reviewer = site.member("reviewer", &[&team]);
+        let told = || {
+            let (access, list) = (pages.read(&workspace.page("/access")), reviewer.pages.read("/app/acme/workspaces"));
+            [access.contains("reviewers cannot approve yet"), list.contains("No workspace is open to you")]
+        };
+        assert_eq!(told(), [true, true]);
+        site.api.give(&team, &workspace.id, json!({"access": "read"})).ok();
+        assert_eq!(told(), [false, false]);
     });
 }

@@ -77,7 +77,7 @@ async fn render(here: &Here, retype: impl FnOnce(Typed) -> Typed, problem: Probl
 
 async fn conclude<T>(here: &Here, outcome: Result<T>, retype: impl FnOnce(Typed) -> Typed) -> Reply {
     match outcome {
-        Ok(_) => Ok(redirect(here.path() + "/environments")),
+        Ok(_) => Ok(redirect(here.path() + "/environments#saved")),
         Err(error) => render(here, retype, Problem::of(error)?).await,
     }
 }

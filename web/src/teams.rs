@@ -129,7 +129,12 @@ impl TeamPage {
         let Err(error) = outcome else {
             // Leaving a secret team hides it.
             let is_seen = member.child::<ReadTeam>(id).await.is_ok();
-            return Ok(redirect(member.path(if is_seen { format!("/teams/{id}") } else { "/teams".to_owned() })));
+            let notice = if typed.is_some() { "#saved" } else { "" };
+            return Ok(redirect(member.path(if is_seen {
+                format!("/teams/{id}{notice}")
+            } else {
+                "/teams".to_owned()
+            })));
         };
         let (problem, page) = (Problem::of(error)?, Self::of(member, id, &Paging::default()).await?);
         Ok(html(problem.status(), &Self { problem, form: typed.unwrap_or(page.form), ..page }))

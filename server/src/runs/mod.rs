@@ -27,7 +27,7 @@ use std::collections::HashMap;
 
 pub use decisions::{cancel, confirm, discard, force_cancel, force_execute};
 pub use entity::{Model as Run, Origin, Setup};
-pub use filter::Filter;
+pub use filter::{Filter, Group};
 use sea_orm::sea_query::Expr;
 use sea_orm::{ColumnTrait, EntityTrait, QueryFilter, QueryOrder, QuerySelect, QueryTrait};
 pub use start::{NewRun, start};
@@ -79,7 +79,7 @@ pub(crate) fn listed() -> Expr {
 }
 
 /// Newest first, and not counted. No names means every workspace.
-pub(crate) async fn list_all(
+pub async fn list_all(
     app: &App,
     permit: &Permit<Browse>,
     workspace_names: &[String],

@@ -13,7 +13,7 @@ use crate::view::Paging;
 
 async fn answer(at: &Entrance, outcome: terrace_server::Result<()>) -> Reply {
     match outcome {
-        Ok(()) => Ok(redirect(at.path())),
+        Ok(()) => Ok(redirect(at.path() + "#saved")),
         Err(error) => super::render(at, (&Editing::default(), &Paging::default()), Problem::of(error)?).await,
     }
 }

@@ -97,6 +97,15 @@ impl Panel {
         self.editing.as_ref().map_or(Rights::of(Level::Read), |row| row.rights.0)
     }
 
+    /// Those in a workspace's rule that cannot see it. A project's may have access to single workspaces.
+    fn blind_approvers(&self) -> impl Iterator<Item = &Team> {
+        let is_named =
+            |team: &&Team| self.rule.as_ref().is_some_and(|rule| rule.is_on() && rule.teams.contains(&team.id));
+        let is_blind =
+            |team: &&Team| self.ways.as_ref().is_some_and(|all| all.iter().all(|way| way.team.as_ref() != Some(team)));
+        self.teams.iter().filter(|_| !self.is_project).filter(is_named).filter(is_blind)
+    }
+
     /// Those in the rule that are secret or gone. They stay in it unless they are unticked.
     fn unseen_approvers(&self) -> impl Iterator<Item = &TeamId> {
         self.rule.iter().flat_map(|rule| &rule.teams).filter(|id| self.teams.iter().all(|team| team.id != **id))

@@ -16,7 +16,6 @@ use crate::request::{Form, Visitor};
 struct Notice {
     /// From the link in a letter.
     proof: Option<String>,
-    saved: Option<String>,
     sent: Option<String>,
 }
 
@@ -92,8 +91,8 @@ pub async fn save(visitor: Visitor, Form(form): Form<Fields>) -> Reply {
     };
     match done {
         Ok(()) => Ok(redirect(format!(
-            "/app/settings/account?{}",
-            if matches!(form.change, Change::SendProof) { "sent" } else { "saved" }
+            "/app/settings/account{}",
+            if matches!(form.change, Change::SendProof) { "?sent" } else { "#saved" }
         ))),
         Err(error) => render(&visitor, Notice::default(), form, Problem::of(error)?).await,
     }

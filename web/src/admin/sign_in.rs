@@ -53,7 +53,7 @@ pub async fn save(admin: Admin, Form(form): Form<PolicyFields>) -> Reply {
         allowed_domains: Some(domains.map(str::to_owned).collect()),
     };
     match policy::update(admin.app(), admin.permit.also()?, changes).await {
-        Ok(_) => Ok(redirect(HOME)),
+        Ok(_) => Ok(redirect(format!("{HOME}#saved"))),
         Err(error) => render(&admin, Some(form), Problem::of(error)?).await,
     }
 }

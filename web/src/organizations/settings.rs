@@ -1,4 +1,4 @@
-use actix_web::{HttpRequest, get, post};
+use actix_web::{get, post};
 use askama::Template;
 use serde::Deserialize;
 use terrace_model::engine::Engine;
@@ -36,7 +36,6 @@ struct SettingsPage {
     token: Option<Token>,
     audit_token: Option<Token>,
     created: Option<Secret>,
-    saved: bool,
 }
 
 impl SettingsPage {
@@ -58,7 +57,6 @@ impl SettingsPage {
             token: organization_token::read(member.app(), &member.permit.also()?, Purpose::Organization).await?,
             audit_token: organization_token::read(member.app(), &member.permit.also()?, Purpose::AuditTrails).await?,
             created: None,
-            saved: false,
         })
     }
 
@@ -68,8 +66,8 @@ impl SettingsPage {
 }
 
 #[get("/app/{organization}/settings")]
-pub async fn show(member: Member, request: HttpRequest) -> Reply {
-    SettingsPage { saved: request.query_string() == "saved", ..SettingsPage::of(&member).await? }.reply()
+pub async fn show(member: Member) -> Reply {
+    SettingsPage::of(&member).await?.reply()
 }
 
 #[post("/app/{organization}/settings")]
@@ -84,7 +82,7 @@ pub async fn save(member: Member, Form(form): Form<Fields>) -> Reply {
         allow_force_delete_workspaces: Some(form.force_delete),
     };
     match organizations::update(member.app(), member.permit.also()?, changes).await {
-        Ok(saved) => Ok(redirect(format!("/app/{}/settings?saved", saved.name))),
+        Ok(saved) => Ok(redirect(format!("/app/{}/settings#saved", saved.name))),
         Err(error) => SettingsPage { form, problem: Problem::of(error)?, ..SettingsPage::of(&member).await? }.reply(),
     }
 }

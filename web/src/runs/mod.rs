@@ -1,6 +1,7 @@
 //! The list of runs, starting one, and the live page of each.
 
 mod decide;
+mod everywhere;
 mod feed;
 mod graph;
 mod list;
@@ -14,4 +15,5 @@ use actix_web::web::ServiceConfig;
 pub fn routes(config: &mut ServiceConfig) {
     config.service((list::show, start::blank, start::submit, review::show, decide::submit, review::cli_link));
     config.service((review::short_link, logs::events, logs::download, logs::window, logs::find, graph::show));
+    config.service(everywhere::show);
 }

@@ -142,7 +142,7 @@ pub async fn save(member: Member, item: Path<Item<VariableSetId>>, Form(pairs): 
         sets::update(app, permit, changes).await
     };
     match saving.await {
-        Ok(set) => Ok(redirect(member.path(format_args!("/variable-sets/{}", set.id)))),
+        Ok(set) => Ok(redirect(member.path(format_args!("/variable-sets/{}#saved", set.id)))),
         Err(error) => render_set(&member, item.id, Some(form), Problem::of(error)?).await,
     }
 }

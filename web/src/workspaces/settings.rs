@@ -1,4 +1,3 @@
-use actix_web::web::Query;
 use actix_web::{HttpRequest, get, post};
 use askama::Template;
 use serde::Deserialize;
@@ -26,15 +25,9 @@ struct SettingsPage {
     problem: Problem,
     has_credential: bool,
     webhook_url: Option<String>,
-    saved: bool,
 }
 
-#[derive(Deserialize)]
-struct Notice {
-    saved: Option<String>,
-}
-
-async fn render(here: &Here, request: &HttpRequest, typed: Option<Fields>, problem: Problem, saved: bool) -> Reply {
+async fn render(here: &Here, request: &HttpRequest, typed: Option<Fields>, problem: Problem) -> Reply {
     if !here.permit.may::<DeleteWorkspace>() {
         here.permit.also::<UpdateWorkspace>()?;
     }
@@ -52,7 +45,6 @@ async fn render(here: &Here, request: &HttpRequest, typed: Option<Fields>, probl
         webhook_url: remote
             .filter(|remote| remote.connection.is_none() && permit.may::<UpdateWorkspace>())
             .map(|_| webhook_url),
-        saved,
         frame,
         header,
     };
@@ -60,8 +52,8 @@ async fn render(here: &Here, request: &HttpRequest, typed: Option<Fields>, probl
 }
 
 #[get("/app/{organization}/workspaces/{workspace}/settings")]
-pub async fn show(here: Here, request: HttpRequest, notice: Query<Notice>) -> Reply {
-    render(&here, &request, None, Problem::default(), notice.saved.is_some()).await
+pub async fn show(here: Here, request: HttpRequest) -> Reply {
+    render(&here, &request, None, Problem::default()).await
 }
 
 #[post("/app/{organization}/workspaces/{workspace}/settings")]
@@ -69,9 +61,9 @@ pub async fn save(here: Here, request: HttpRequest, Form(form): Form<Fields>) ->
     let (app, permit) = (here.app(), here.permit.also()?);
     match async { workspaces::update(app, permit, form.changes(app, &here.permit).await?).await }.await {
         Ok(saved) => {
-            Ok(redirect(format!("/app/{}/workspaces/{}/settings?saved", here.permit.organization().name, saved.name)))
+            Ok(redirect(format!("/app/{}/workspaces/{}/settings#saved", here.permit.organization().name, saved.name)))
         }
-        Err(error) => render(&here, &request, Some(form), Problem::of(error)?, false).await,
+        Err(error) => render(&here, &request, Some(form), Problem::of(error)?).await,
     }
 }
 
@@ -121,6 +113,6 @@ pub async fn delete(here: Here, request: HttpRequest, Form(form): Form<DeleteFie
     };
     match deleting.await {
         Ok(()) => Ok(redirect(format!("/app/{}/workspaces", here.permit.organization().name))),
-        Err(error) => render(&here, &request, None, Problem::of(error)?, false).await,
+        Err(error) => render(&here, &request, None, Problem::of(error)?).await,
     }
 }
