@@ -13,7 +13,7 @@ use crate::support::*;
 use crate::{database, memory};
 
 /// Of a limit. What wraps the input takes the rest.
-const SHARES: [f64; 2] = [0.097, 0.97];
+const SHARES: [f64; 2] = [0.09, 0.9];
 
 /// What is timed, once its input has been made.
 type Work<'a> = Box<dyn FnOnce() + 'a>;
@@ -58,23 +58,23 @@ pub fn cost(postgres: bool) {
         };
         let [(short, little), (long, much)] = SHARES.map(measure);
         println!(
-            "limits, {name}, {}: {short:.2} s and {little:.0} MB at a tenth, {long:.2} s and {much:.0} MB at the limit, {:.1}x the time",
+            "limits, {name}, {}: {short:.2} s and {little:.0} MB at 9%, {long:.2} s and {much:.0} MB at 90%, {:.1}x the time",
             database(postgres),
             long / short
         );
     }
-    refusals(&scene(postgres));
 }
 
 /// Each request declares 10 GB, and sends none of it.
-fn refusals(Scene { site, host, .. }: &Scene<StandIn>) {
+pub fn refusals(postgres: bool) {
+    let Scene { site, host, .. } = &scene(postgres);
     let (workspace, api) = (site.workspace("past"), |path: String| format!("{}/api/v2/{path}", site.url));
     let link = |path, attributes, name: &str| text(&site.api.post(path, attributes).ok()["data"]["attributes"][name]);
     let (uploads, states) = (workspace.path("/configuration-versions"), workspace.path("/state-versions"));
     workspace.act("lock").ok();
     for (name, method, url) in [
         ("archive", "PUT", link(&uploads, json!({}), "upload-url")),
-        ("state", "PUT", link(&states, json!({"serial": 1, "md5": md5("")}), "hosted-state-upload-url")),
+        ("state", "PUT", link(&states, json!({"serial": 1, "md5": md5("any")}), "hosted-state-upload-url")),
         ("inline state", "POST", api(states.clone())),
         ("request", "POST", api(workspace.path("/vars"))),
         ("webhook", "POST", host.world().webhook("push", String::new()).url),
@@ -93,7 +93,7 @@ fn refusals(Scene { site, host, .. }: &Scene<StandIn>) {
         BufReader::new(socket).read_line(&mut status).unwrap();
         assert_has(&status, " 413 ");
         let took = began.elapsed().as_secs_f64() * 1000.0;
-        println!("limits, {name}, {}: refused after {took:.1} ms", database(site.setup.postgres));
+        println!("limits, {name}, {}: refused after {took:.1} ms", database(postgres));
     }
 }
 

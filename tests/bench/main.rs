@@ -48,6 +48,7 @@ fn main() {
         ("growth", throughput::growth),
         ("start", throughput::start),
         ("limits", limits::cost),
+        ("refusals", limits::refusals),
     ] {
         if is_asked(name) {
             [false, true].into_iter().for_each(benchmark);

@@ -37,7 +37,7 @@ pub async fn list(app: &App, permit: &Permit<ReadModule>) -> Result<BTreeMap<Mod
     let own = versions::entity::Entity::find().filter(versions::entity::Column::ModuleId.eq(permit.target()));
     let own = own.select_only().column(versions::entity::Column::Id).into_query();
     let used = Entity::belongs_to(workspaces::entity::Entity).from(Column::WorkspaceId).to(Place::Id);
-    let seen = workspaces::seen(permit).join_rev(sea_orm::JoinType::InnerJoin, used.into());
+    let seen = workspaces::few_seen(permit).join_rev(sea_orm::JoinType::InnerJoin, used.into());
     let pairs = seen.filter(Column::VersionId.in_subquery(own)).order_by_asc(Place::Name).select_only();
     let pairs = pairs.column(Column::VersionId).column(Place::Name).into_tuple::<(ModuleVersionId, String)>();
     let mut all = BTreeMap::<_, Vec<_>>::new();

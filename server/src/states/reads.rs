@@ -67,7 +67,7 @@ pub(crate) fn readers_of(workspace: WorkspaceId) -> Expr {
 pub async fn readers(app: &App, permit: &Permit<ListRuns>) -> Result<Readers> {
     let rows = Entity::find().filter(Column::WorkspaceId.eq(permit.target()));
     let count = sea_orm::PaginatorTrait::count(rows, app.db.reader()).await? as usize;
-    let seen = workspaces::seen(permit)
+    let seen = workspaces::few_seen(permit)
         .filter(readers_of(permit.target()))
         .order_by_asc(workspaces::entity::Column::Name)
         .all(app.db.reader())

@@ -6,10 +6,10 @@ use sea_orm::{ColumnTrait, Condition, EntityTrait, QueryFilter, QueryOrder, Quer
 use serde_json::json;
 use terrace_model::id::WorkspaceId;
 
-use super::{Column, Entity, Sharing, Workspace, within};
+use super::{Column, Entity, Sharing, Workspace};
 use crate::access::actions::ListConsumers;
 use crate::access::{InOrganization, Permit};
-use crate::platform::db::{Tx, lower, require_all};
+use crate::platform::db::{Tx, is_unindexed, lower, require_all};
 use crate::platform::paging::{Page, PageRequest};
 use crate::{App, Result, audit};
 
@@ -38,12 +38,13 @@ pub enum Edit {
 
 /// The one statement of the rule, for both the list and its enforcement.
 fn consumers(workspace: &Workspace, sharing: Sharing) -> Select<Entity> {
-    let others = within(workspace.organization_id).filter(Column::Id.ne(workspace.id));
+    let others = Entity::find().filter(Column::Id.ne(workspace.id));
     let others = match sharing {
-        Sharing::Organization => others,
+        Sharing::Organization => others.filter(Column::OrganizationId.eq(workspace.organization_id)),
         Sharing::Project => others.filter(Column::ProjectId.eq(workspace.project_id)),
         Sharing::Named => {
             let named = entity::Entity::find().filter(entity::Column::WorkspaceId.eq(workspace.id));
+            let others = others.filter(is_unindexed(Column::OrganizationId, workspace.organization_id));
             others.filter(Column::Id.in_subquery(named.select_only().column(entity::Column::ConsumerId).into_query()))
         }
     };
