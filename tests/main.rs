@@ -88,6 +88,7 @@ mod stories {
     mod teams;
     mod terragrunt;
     mod upkeep;
+    mod uploads;
     mod variable_sets;
     mod vcs {
         mod connections;

@@ -54,7 +54,7 @@ use actix_web::web::{self, ServiceConfig};
 pub use error::{Error, Result};
 pub use platform::App;
 
-use self::jsonapi::Routes;
+use self::jsonapi::{Routes, unknown};
 
 fn api() -> Routes {
     Routes::default()
@@ -119,7 +119,6 @@ fn api() -> Routes {
 }
 
 pub fn routes(config: &mut ServiceConfig) {
-    let unknown = || web::to(async || Err::<String, _>(Error::NotFound));
     let ids = web::PathConfig::default().error_handler(|_, _| Error::NotFound.into());
     let public = api().into_scope().route("/openapi.json", web::get().to(async || web::Json(api().openapi())));
     config

@@ -195,6 +195,7 @@ fn call(site: &Site, at: &Addresses, line: &Line, includes: &[String], caller: &
                 &json!({"data": {"attributes": {"name": "new", "access": "read", "commit-sha": at.commit}, "relationships": relationships}}),
             )
         }
+        false if line.route.ends_with("/upload") => pages::with_file(request, &[("csrf", &caller.form_token)], b"{}"),
         false => {
             let usual =
                 [("csrf", &caller.form_token), ("project", &at.project), ("team", &at.team), ("sha", &at.commit)];

@@ -10,6 +10,14 @@ pub struct Pages {
     pub cookie: String,
 }
 
+/// As a browser sends a form that ends in a file.
+pub fn with_file(request: RequestBuilder, fields: &[(&str, &str)], file: &[u8]) -> RequestBuilder {
+    let head = |name: &str| format!("--next-part\r\nContent-Disposition: form-data; name=\"{name}\"\r\n\r\n");
+    let texts = String::from_iter(fields.iter().map(|(name, value)| format!("{}{value}\r\n", head(name))));
+    let body = [texts.as_bytes(), head("file").as_bytes(), file, b"\r\n--next-part--\r\n"].concat();
+    request.header("content-type", "multipart/form-data; boundary=next-part").body(body)
+}
+
 impl Pages {
     pub fn signed_out(url: &str) -> Self {
         Self::beside(&Api::new(url, ""))
@@ -57,6 +65,10 @@ impl Pages {
 
     pub fn submit(&self, path: &str, fields: &[(&str, &str)]) -> Answer {
         self.post(path, &[fields, &[("csrf", &self.form_token())]].concat())
+    }
+
+    pub fn upload(&self, path: &str, fields: &[(&str, &str)], file: impl AsRef<[u8]>) -> Answer {
+        send(with_file(self.request("POST", path), &[fields, &[("csrf", &self.form_token())]].concat(), file.as_ref()))
     }
 
     /// With no form token.

@@ -31,6 +31,7 @@ mod ssh_keys;
 mod states;
 mod tasks;
 mod teams;
+mod upload;
 mod variables;
 mod vcs;
 mod view;

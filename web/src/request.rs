@@ -143,7 +143,7 @@ pub struct Form<T>(pub T);
 /// A form whose checkboxes share a name, which a struct cannot hold.
 #[derive(Deserialize)]
 #[serde(transparent)]
-pub struct Pairs(Vec<(String, String)>);
+pub struct Pairs(pub Vec<(String, String)>);
 
 impl Pairs {
     pub fn all<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a str> {
@@ -162,7 +162,11 @@ impl Pairs {
 
     /// Its other fields.
     pub fn fields<T: DeserializeOwned>(&self) -> Result<T, Error> {
-        parse(serde_urlencoded::to_string(&self.0).unwrap_or_default().as_bytes())
+        parse(&self.encoded())
+    }
+
+    pub fn encoded(&self) -> Vec<u8> {
+        serde_urlencoded::to_string(&self.0).unwrap_or_default().into_bytes()
     }
 }
 
@@ -190,23 +194,29 @@ impl<T: DeserializeOwned> FromRequest for Form<T> {
     fn from_request(request: &HttpRequest, payload: &mut Payload) -> Self::Future {
         let (request, payload) = (request.clone(), payload.take());
         Box::pin(async move {
-            let app = app_of(&request)?;
-            let bytes = body::collect(body::stream(&request, payload, app.settings.limits.request())?).await?;
-            if bytes.contains(&0) || bytes.windows(3).any(|piece| piece == b"%00") {
-                return Err(Error::Malformed("The form contains a NUL character.".to_owned()).into());
-            }
-            // Pages outside `/app` are for people who are not signed in, and so have no token to show.
-            let token_is_good =
-                |cookie| parse::<Proof>(&bytes).is_ok_and(|proof| sign_in::is_form_token(&app, &cookie, &proof.csrf));
-            let needs_token = request.match_pattern().is_none_or(|route| route.starts_with("/app"));
-            if needs_token && cookie_of(&request).is_none() {
-                return Err(Failure::SignInFirst("/app".to_owned()));
-            }
-            if !is_same_origin(&app, &request) || needs_token && !cookie_of(&request).is_some_and(token_is_good) {
-                return Err(Error::Forbidden.into());
-            }
-            Ok(Self(parse(&bytes)?))
+            let limit = app_of(&request)?.settings.limits.request();
+            Self::checked(&request, &body::collect(body::stream(&request, payload, limit)?).await?)
         })
+    }
+}
+
+impl<T: DeserializeOwned> Form<T> {
+    pub fn checked(request: &HttpRequest, encoded: &[u8]) -> Reply<Self> {
+        let app = app_of(request)?;
+        if encoded.contains(&0) || encoded.windows(3).any(|piece| piece == b"%00") {
+            return Err(Error::Malformed("The form contains a NUL character.".to_owned()).into());
+        }
+        let token_is_good =
+            |cookie| parse::<Proof>(encoded).is_ok_and(|proof| sign_in::is_form_token(&app, &cookie, &proof.csrf));
+        // Pages outside `/app` are for people who are not signed in, and so have no token to show.
+        let needs_token = request.match_pattern().is_none_or(|route| route.starts_with("/app"));
+        if needs_token && cookie_of(request).is_none() {
+            return Err(Failure::SignInFirst("/app".to_owned()));
+        }
+        if !is_same_origin(&app, request) || needs_token && !cookie_of(request).is_some_and(token_is_good) {
+            return Err(Error::Forbidden.into());
+        }
+        Ok(Self(parse(encoded)?))
     }
 }
 

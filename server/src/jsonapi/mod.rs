@@ -14,7 +14,7 @@ use actix_web::{HttpResponse, ResponseError};
 pub use document::*;
 pub use input::{Body, Input, Member, Members, Raw, id_in, nullable};
 pub use query::{Includes, Paging, Query};
-pub use routes::Routes;
+pub use routes::{Routes, unknown};
 use serde_json::json;
 pub use shape::Shape;
 pub(crate) use shape::shape;

@@ -59,7 +59,6 @@ impl Routes {
 
     /// Routes are tried in turn, so those that share a first segment are put behind it.
     pub fn into_scope(self) -> Scope {
-        let unknown = || web::to(async || Err::<String, _>(Error::NotFound));
         let mut groups = BTreeMap::<_, BTreeMap<_, Vec<_>>>::new();
         for Operation { path, route, .. } in self.operations {
             let (first, rest) = path.split_at(path[1..].find('/').map_or(path.len(), |at| at + 1));
@@ -73,6 +72,11 @@ impl Routes {
         };
         groups.into_iter().map(group).fold(web::scope(super::BASE_PATH), Scope::service)
     }
+}
+
+/// For an address that no route has.
+pub fn unknown() -> Route {
+    web::to(async || Err::<String, _>(Error::NotFound))
 }
 
 impl Operation {

@@ -73,11 +73,7 @@ fn refuse_if_following(set: &PolicySet) -> Result<()> {
 
 /// Of a .tar.gz. If it is refused, the set keeps the version that it had.
 pub async fn upload(app: &App, permit: Permit<UploadPolicyVersion>, archive: Vec<u8>) -> Result<()> {
-    let (sha256, limits) = (hex::encode(Sha256::digest(&archive)), app.settings.limits);
-    let read = match tokio::task::spawn_blocking(move || unpack(&archive, &limits)).await? {
-        Ok(files) => read_files(app, files).await?,
-        Err(cause) => Err(names::plain(&format!("The upload cannot be read as a .tar.gz of policies: {cause:#}"))),
-    };
+    let (sha256, read) = (hex::encode(Sha256::digest(&archive)), read_archive(app, archive).await?);
     let (tx, problem) = (app.db.begin().await?, read.as_ref().err().cloned());
     let own = Entity::find_by_id(permit.target());
     let mut set = sets::lock(&tx, own.clone().require(tx.db()).await?.set_id).await?;
@@ -91,6 +87,28 @@ pub async fn upload(app: &App, permit: Permit<UploadPolicyVersion>, archive: Vec
     audit::record(&tx, &permit, json!({"name": set.name, "sha256": sha256, "problem": problem})).await?;
     tx.commit().await?;
     problem.map_or(Ok(()), |problem| Err(Error::invalid("", problem)))
+}
+
+/// Both steps at once, for a person who sees a refusal, which therefore leaves no trace in the set.
+pub async fn replace(app: &App, permit: Permit<CreatePolicyVersion>, archive: Vec<u8>) -> Result<()> {
+    let sha256 = hex::encode(Sha256::digest(&archive));
+    let bundle = read_archive(app, archive).await?.map_err(|problem| Error::invalid("", problem))?;
+    let tx = app.db.begin().await?;
+    let (mut set, version) = (sets::lock(&tx, permit.target()).await?, Version::pending(permit.target()));
+    refuse_if_following(&set)?;
+    add(&tx, &mut set, &version).await?;
+    audit::record(&tx, &permit, json!({"name": set.name, "version": version.id, "sha256": sha256})).await?;
+    settle(&tx, &mut set, version, Ok(bundle)).await?;
+    tx.save(&set).await?;
+    tx.commit().await
+}
+
+async fn read_archive(app: &App, archive: Vec<u8>) -> Result<Result<Bundle, String>> {
+    let limits = app.settings.limits;
+    match tokio::task::spawn_blocking(move || unpack(&archive, &limits)).await? {
+        Ok(files) => read_files(app, files).await,
+        Err(cause) => Ok(Err(names::plain(&format!("The upload cannot be read as a .tar.gz of policies: {cause:#}")))),
+    }
 }
 
 pub async fn read(app: &App, permit: &Permit<ReadPolicyVersion>) -> Result<Version> {

@@ -8,6 +8,7 @@ pub mod edits;
 pub(crate) mod edits_api;
 pub(crate) mod entity;
 pub(crate) mod errored;
+pub mod file;
 pub mod index;
 pub mod output;
 pub(crate) mod present;

@@ -73,6 +73,15 @@ impl StateVersion {
         }
     }
 
+    pub(super) fn announced_by(permit: &Permit<WriteState>, announced: Announcement) -> Self {
+        let actor = permit.actor();
+        Self {
+            creator_id: actor.user_id(),
+            creator_name: actor.person().map(|person| person.name.clone()),
+            ..Self::pending(permit.target(), actor.job().map(|job| job.run), announced)
+        }
+    }
+
     pub(super) fn describe(&mut self, Received { blob, state, .. }: &Received) -> Result<()> {
         (self.lineage, self.file_serial) = (names::line("lineage", &state.lineage, 255)?, Some(state.serial));
         self.engine_version = names::line("terraform_version", &state.terraform_version, 100)?;
@@ -90,12 +99,7 @@ pub async fn announce(app: &App, permit: &Permit<WriteState>, mut announced: Ann
         return Err(Error::invalid("state", "The state file is empty."));
     }
     announced.lineage = names::line("lineage", &announced.lineage, 255)?;
-    let actor = permit.actor();
-    let version = StateVersion {
-        creator_id: actor.user_id(),
-        creator_name: actor.person().map(|person| person.name.clone()),
-        ..StateVersion::pending(permit.target(), actor.job().map(|job| job.run), announced)
-    };
+    let version = StateVersion::announced_by(permit, announced);
     let queue = Queue::open(app, permit.target()).await?;
     refuse_if_protected(&queue, permit).await?;
     if let (Place::Nowhere, Some(current)) = place(&queue, &version).await? {
@@ -107,7 +111,7 @@ pub async fn announce(app: &App, permit: &Permit<WriteState>, mut announced: Ann
 }
 
 /// A state that anyone could write would make approvals pointless.
-async fn refuse_if_protected(queue: &Queue<'_>, permit: &Permit<WriteState>) -> Result<()> {
+pub(super) async fn refuse_if_protected(queue: &Queue<'_>, permit: &Permit<WriteState>) -> Result<()> {
     let is_trusted = permit.actor().job().is_some() || permit.may::<UpdateWorkspace>();
     if !is_trusted && approval_rules::of_workspace(queue.tx.db(), &queue.workspace).await?.is_on() {
         return Err(Error::Denied(

@@ -17,7 +17,7 @@ use crate::view::{Pager, Paging};
 
 pub fn routes(config: &mut ServiceConfig) {
     config.service((list, policy::blank, policy::create, policy::edit, policy::save, policy::delete));
-    config.service((set::blank, set::create, set::edit, set::save, set::try_out, set::delete));
+    config.service((set::blank, set::create, set::edit, set::save, set::upload, set::try_out, set::delete));
 }
 
 #[derive(Template)]

@@ -2,9 +2,9 @@ use actix_web::web::Path;
 use actix_web::{get, post};
 use askama::Template;
 use serde::Deserialize;
-use terrace_model::id::{ConnectionId, PolicyId, PolicySetId, ProjectId};
-use terrace_model::secret::Secret;
+use terrace_model::id::{PolicyId, PolicySetId, ProjectId};
 use terrace_server::access::actions::{ListPolicies, ReadPolicySet};
+use terrace_server::platform::body;
 use terrace_server::policies::links::{self, Edit, How, Link};
 use terrace_server::policies::sets::{self, Changes, PolicySet};
 use terrace_server::policies::trial::{self, Candidate, Trial};
@@ -16,7 +16,9 @@ use terrace_server::workspaces::{self, RemoteChanges};
 
 use crate::failure::{Problem, Reply, html, redirect};
 use crate::frame::Frame;
-use crate::request::{Form, Item, Member, NoFields, Pairs, or_none};
+use crate::request::{Form, Item, Member, NoFields, Pairs};
+use crate::upload::Upload;
+use crate::vcs::source::Source;
 use crate::view;
 
 #[derive(Default, Deserialize)]
@@ -28,13 +30,10 @@ struct Fields {
     is_overridable: bool,
     workspaces: String,
     excluded: String,
-    #[serde(deserialize_with = "or_none")]
-    connection: Option<ConnectionId>,
-    repository: String,
+    #[serde(flatten)]
+    source: Source,
     branch: String,
     directory: String,
-    username: String,
-    token: Secret,
     #[serde(skip)]
     policies: Vec<PolicyId>,
     #[serde(skip)]
@@ -54,21 +53,15 @@ impl Fields {
             Edit { link, how: How::Replace, ids: ids.iter().map(ToString::to_string).collect() }
         }
         let named = |field, names| workspaces::ids_named(member.app(), &member.permit, field, names);
-        let remote = RemoteChanges {
-            connection: Some(self.connection),
-            identifier: Some(self.repository.clone()),
-            branch: Some(self.branch.clone()),
-            username: Some(self.username.clone()),
-            token: Some(self.token.clone()).filter(|token| !token.expose().trim().is_empty()),
-            ..RemoteChanges::default()
-        };
         Ok(Changes {
             name: Some(self.name.clone()),
             description: Some(self.description.clone()),
             is_global: Some(self.is_global),
             is_overridable: Some(self.is_overridable),
             directory: Some(self.directory.clone()),
-            remote: Some((!self.repository.trim().is_empty()).then_some(remote)),
+            remote: Some(
+                self.source.changes().map(|remote| RemoteChanges { branch: Some(self.branch.clone()), ..remote }),
+            ),
             links: vec![
                 replace(Link::Policies, &self.policies),
                 replace(Link::Projects, &self.projects),
@@ -111,7 +104,6 @@ impl SetPage {
         let Some(id) = id else { return Ok(blank_page) };
         let permit = member.child::<ReadPolicySet>(id).await?;
         let (set, links) = (sets::read(app, &permit).await?, links::read(app, &permit).await?);
-        let remote = sets::remote(app, &permit, &set).await?;
         let form = Fields {
             name: set.name.clone(),
             description: set.description.clone(),
@@ -119,12 +111,9 @@ impl SetPage {
             is_overridable: set.is_overridable,
             workspaces: view::names(&workspaces::by_ids(app, &permit, links.workspaces).await?),
             excluded: view::names(&workspaces::by_ids(app, &permit, links.excluded_workspaces).await?),
-            connection: remote.as_ref().and_then(|remote| Some(remote.connection.as_ref()?.id)),
-            username: remote.as_ref().map(|remote| remote.username.clone()).unwrap_or_default(),
-            repository: remote.map(|remote| remote.identifier).unwrap_or_default(),
+            source: sets::remote(app, &permit, &set).await?.map(Source::from).unwrap_or_default(),
             branch: set.branch.clone(),
             directory: set.directory.clone(),
-            token: Secret::default(),
             policies: links.policies,
             projects: links.projects,
             excluded_projects: links.excluded_projects,
@@ -168,6 +157,18 @@ pub async fn edit(member: Member, item: Path<Item<PolicySetId>>) -> Reply {
 #[post("/app/{organization}/policy-sets/{id}")]
 pub async fn save(member: Member, item: Path<Item<PolicySetId>>, Form(pairs): Form<Pairs>) -> Reply {
     submit(&member, Some(item.id), &pairs).await
+}
+
+#[post("/app/{organization}/policy-sets/{id}/upload")]
+pub async fn upload(member: Member, item: Path<Item<PolicySetId>>, mut form: Upload<NoFields>) -> Reply {
+    let (app, permit) = (member.app(), member.child(item.id).await?);
+    let replacing = async {
+        versions::replace(app, permit, body::collect(form.file(app.settings.limits.policies())?).await?).await
+    };
+    match replacing.await {
+        Ok(()) => Ok(redirect(member.path(format_args!("/policy-sets/{}#saved", item.id)))),
+        Err(error) => SetPage { problem: Problem::of(error)?, ..SetPage::of(&member, Some(item.id)).await? }.reply(),
+    }
 }
 
 #[post("/app/{organization}/policy-sets/{id}/try")]

@@ -2,21 +2,20 @@ use actix_web::web::Path;
 use actix_web::{HttpRequest, get, post};
 use askama::Template;
 use serde::Deserialize;
-use terrace_model::id::{ConnectionId, ModuleId};
+use terrace_model::id::ModuleId;
 use terrace_model::registry::contents::Input;
 use terrace_model::registry::form::Offer;
-use terrace_model::secret::Secret;
 use terrace_server::Result;
 use terrace_server::access::actions::{CreateModule, UpdateModule};
 use terrace_server::registry::versions::{self, Deprecation, Version};
 use terrace_server::registry::{self, Changes, Module, NewModule};
 use terrace_server::self_service::offers;
 use terrace_server::vcs::connections::{self, Connection};
-use terrace_server::workspaces::RemoteChanges;
 
 use crate::failure::{Problem, Reply, html, redirect};
 use crate::frame::Frame;
-use crate::request::{Form, Item, Member, Pairs, or_none};
+use crate::request::{Form, Item, Member, Pairs};
+use crate::vcs::source::Source;
 use crate::view;
 
 #[derive(Default, Deserialize)]
@@ -24,26 +23,16 @@ use crate::view;
 pub struct Fields {
     name: String,
     provider: String,
-    #[serde(deserialize_with = "or_none")]
-    connection: Option<ConnectionId>,
-    repository: String,
+    #[serde(flatten)]
+    source: Source,
     directory: String,
     tag_prefix: String,
-    username: String,
-    token: Secret,
 }
 
 impl Fields {
     fn changes(&self) -> Changes {
-        let remote = RemoteChanges {
-            connection: Some(self.connection),
-            identifier: Some(self.repository.clone()),
-            username: Some(self.username.clone()),
-            token: Some(self.token.clone()).filter(|token| !token.expose().trim().is_empty()),
-            ..RemoteChanges::default()
-        };
         Changes {
-            remote: Some((!self.repository.trim().is_empty()).then_some(remote)),
+            remote: Some(self.source.changes()),
             directory: Some(self.directory.clone()),
             tag_prefix: Some(self.tag_prefix.clone()),
             is_offered: None,
@@ -129,12 +118,9 @@ async fn render(
 ) -> Reply {
     let (app, permit) = (member.app(), member.child::<UpdateModule>(id).await?);
     let (module, all) = (registry::read(app, &permit).await?, versions::list(app, &permit).await?);
-    let (remote, offer) =
-        (registry::remote(app, &permit, &module).await?, module.offer.as_deref().cloned().unwrap_or_default());
+    let offer = module.offer.as_deref().cloned().unwrap_or_default();
     let stored = Fields {
-        connection: remote.as_ref().and_then(|remote| Some(remote.connection.as_ref()?.id)),
-        username: remote.as_ref().map(|remote| remote.username.clone()).unwrap_or_default(),
-        repository: remote.map(|remote| remote.identifier).unwrap_or_default(),
+        source: registry::remote(app, &permit, &module).await?.map(Source::from).unwrap_or_default(),
         directory: module.directory.clone(),
         tag_prefix: module.tag_prefix.clone(),
         ..Fields::default()

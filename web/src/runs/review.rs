@@ -15,7 +15,8 @@ use terrace_model::missing::Missing;
 use terrace_model::plan::{Action, Change, Filter, Kind, Row};
 use terrace_model::provisioners::Provisioner;
 use terrace_server::access::actions::{
-    CancelRun, CommentOnRun, ConfirmRun, DiscardRun, ForceCancelRun, ForceExecuteRun, OverridePolicies, ReadRun,
+    CancelRun, CommentOnRun, ConfirmRun, DiscardRun, DownloadConfiguration, DownloadPlanJson, ForceCancelRun,
+    ForceExecuteRun, OverridePolicies, ReadRun,
 };
 use terrace_server::gates::{self, Gates};
 use terrace_server::logs::Log;
@@ -46,6 +47,8 @@ struct Offers {
     force_cancel: bool,
     force_execute: bool,
     comment: bool,
+    configuration: bool,
+    plan_json: bool,
 }
 
 #[derive(Template)]
@@ -158,6 +161,10 @@ pub async fn render(here: &Here, id: RunId, filter: &Filter, paging: &Paging, pr
             && matches!(wait, Some(Wait::EarlierRun { .. }))
             && permit.may::<ForceExecuteRun>(),
         comment: permit.may::<CommentOnRun>(),
+        configuration: configuration.as_ref().is_some_and(|one| one.has_archive())
+            && !run.is_rollback()
+            && permit.may::<DownloadConfiguration>(),
+        plan_json: summary.is_some() && run.options.edit.is_none() && permit.may::<DownloadPlanJson>(),
     };
     let commit =
         configuration.filter(|_| !run.is_rollback()).and_then(|configuration| configuration.git).map(|commit| commit.0);

@@ -6,6 +6,7 @@ mod deliveries;
 mod picker;
 mod pulls;
 mod set_up;
+pub mod source;
 
 use actix_web::web::ServiceConfig;
 
