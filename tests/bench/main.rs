@@ -28,7 +28,9 @@ const PAIRS: usize = 15;
 const MB: f64 = 1e6;
 
 fn main() {
-    let asked: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
+    let (named, asked): (Vec<_>, Vec<_>) = (std::env::args().skip(1).filter(|argument| !argument.starts_with('-')))
+        .partition(|argument| ["sqlite", "postgres"].contains(&argument.as_str()));
+    let is_wanted = |&postgres: &bool| named.is_empty() || named.iter().any(|one| (one == "postgres") == postgres);
     let is_asked = |name| asked.is_empty() || asked.iter().any(|one| one == name);
     for (name, benchmark) in [
         ("plans", plans as fn(bool)),
@@ -51,7 +53,7 @@ fn main() {
         ("refusals", limits::refusals),
     ] {
         if is_asked(name) {
-            [false, true].into_iter().for_each(benchmark);
+            [false, true].into_iter().filter(is_wanted).for_each(benchmark);
         }
     }
     let on_one_database = [

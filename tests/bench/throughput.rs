@@ -73,11 +73,13 @@ fn queries_of(site: &mut Site, path: &str) -> Vec<String> {
 
 /// Applies `hello` so many times in each of the workspaces, with a change each time.
 fn apply_all(site: &Site, workspaces: &[Workspace], rounds: std::ops::Range<usize>) {
+    let mut runs = Vec::new();
     for round in rounds {
         let variables = json!([{"key": "name", "value": format!("\"{round}\"")}]);
-        workspaces.iter().for_each(|one| _ = one.run_with(json!({"auto-apply": true, "variables": variables})));
+        runs.extend(workspaces.iter().map(|one| one.run_with(json!({"auto-apply": true, "variables": variables}))));
     }
-    workspaces.iter().for_each(|one| _ = one.last_run().reaches("applied"));
+    // One by one, since on a slow machine all of them outlast the patience of one wait.
+    runs.iter().for_each(|run| _ = run.reaches("applied"));
     site.settle();
     assert_eq!(site.sql("SELECT DISTINCT status FROM runs"), ["applied"]);
 }
