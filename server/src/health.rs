@@ -42,9 +42,17 @@ pub fn routes(config: &mut ServiceConfig) {
     config.service(alive).service(ready);
 }
 
+/// Fails only where a restart could help, and so not while the database is away.
 #[get("/healthz")]
-async fn alive() -> &'static str {
-    "ok\n"
+async fn alive(app: Data<App>) -> HttpResponse {
+    let silence = app.lobby.unattended_for();
+    if silence < 2 * app.settings.lease || !Dependency::Database.answers(&app).await {
+        return HttpResponse::Ok().body("ok\n");
+    }
+    let complaint =
+        format!("The server has not looked for jobs in {} s, though its database answers.", silence.as_secs());
+    tracing::error!("{complaint}");
+    HttpResponse::ServiceUnavailable().body(complaint + "\n")
 }
 
 #[get("/readyz")]

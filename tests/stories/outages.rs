@@ -74,12 +74,29 @@ fn an_apply_outlasts_postgresql_being_away_for_longer_than_a_lease() {
         let (workspace, run) = counting(&site);
         site.postgres.as_mut().unwrap().stop();
         let probe = |path| send(site.api.client.get(format!("{}/{path}", site.url))).status;
-        assert_eq!([probe("healthz"), probe("readyz")], [200, 503]);
         outlast_a_lease(&site, "steady");
+        assert_eq!([probe("healthz"), probe("readyz")], [200, 503]);
         site.postgres.as_mut().unwrap().start();
         run.logs("apply", "tick-80-");
         slow::resume(&mut worker);
         assert_whole(&workspace, &run);
+    });
+}
+
+#[test]
+fn a_server_that_has_stopped_handing_out_jobs_says_that_it_is_not_healthy() {
+    story_per_database(|setup| {
+        let site = Site::start(Setup { postgres: true, ..setup }, &["--lease", "4s"]);
+        let (workspace, health) =
+            (site.workspace("app"), || send(site.api.client.get(format!("{}/healthz", site.url))));
+        workspace.upload(&config("")).run().is_empty();
+        assert_eq!(health().status, 200);
+        let lock = site.postgres.as_ref().unwrap().lock("jobs");
+        let complaint = eventually("the probe to fail", || Some(health()).filter(|answer| answer.status == 503));
+        assert_has(&complaint.body, "has not looked for jobs");
+        drop(lock);
+        workspace.run().is_empty();
+        assert_eq!(health().status, 200);
     });
 }
 

@@ -74,6 +74,14 @@ impl Postgres {
         }
     }
 
+    /// Keeps everyone else from a table, until it is dropped.
+    pub fn lock(&self, table: &str) -> Process {
+        let output = self.directory.path().join("psql.log");
+        let mut psql = Process::with_input(self.tool("psql").arg(self.url()), Stdio::piped(), &output);
+        psql.answer("", &format!("BEGIN; LOCK TABLE {table};")).says("LOCK TABLE");
+        psql
+    }
+
     pub fn dump(&self) -> String {
         succeed(self.tool("pg_dump").arg(self.url()))
     }

@@ -149,6 +149,16 @@ impl Process {
             .collect()
     }
 
+    /// Each one's name and where it waits in the kernel, which tells a blocked thread from an idle one.
+    fn threads(&self) -> Vec<String> {
+        let threads = std::fs::read_dir(format!("/proc/{}/task", self.id())).into_iter().flatten().flatten();
+        let describe = |thread: std::fs::DirEntry| {
+            let fact = |name| std::fs::read_to_string(thread.path().join(name)).unwrap_or_default();
+            format!("{} in {}", fact("comm").trim(), fact("wchan"))
+        };
+        threads.map(describe).collect()
+    }
+
     /// Waits for a descendant whose first argument is this.
     pub fn descendant(&mut self, argument: &str) -> Descendant {
         let matches = |process: &Descendant| process.arguments.get(1).is_some_and(|first| first == argument);
@@ -179,6 +189,9 @@ impl Descendant {
 
 impl Drop for Process {
     fn drop(&mut self) {
+        if std::thread::panicking() && self.is_running() {
+            println!("--- threads of {}: {}", self.output.display(), self.threads().join(", "));
+        }
         self.kill_with_descendants();
         if std::thread::panicking() {
             let output = self.output();

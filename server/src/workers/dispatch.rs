@@ -10,7 +10,7 @@ use strum::VariantArray;
 use terrace_model::dispatch::{self, Lane, Load, Taker};
 use terrace_model::id::{LeaseId, PoolId};
 use terrace_model::wire::{Claim, JobKind};
-use tokio::sync::{Mutex, mpsc, oneshot};
+use tokio::sync::{Mutex, mpsc, oneshot, watch};
 use tokio::time::{Instant, MissedTickBehavior};
 
 use super::lanes::{self, Limits};
@@ -33,6 +33,7 @@ const SUMMARY_SERVES: Duration = Duration::from_millis(250);
 pub struct Lobby {
     door: mpsc::UnboundedSender<Waiter>,
     arrivals: Mutex<mpsc::UnboundedReceiver<Waiter>>,
+    last_round: watch::Sender<Instant>,
 }
 
 struct Waiter {
@@ -46,7 +47,14 @@ struct Waiter {
 impl Default for Lobby {
     fn default() -> Self {
         let (door, arrivals) = mpsc::unbounded_channel();
-        Self { door, arrivals: Mutex::new(arrivals) }
+        Self { door, arrivals: Mutex::new(arrivals), last_round: watch::Sender::new(Instant::now()) }
+    }
+}
+
+impl Lobby {
+    /// Never much over [`LOOK_EVERY`], unless the dispatcher is stuck.
+    pub(crate) fn unattended_for(&self) -> Duration {
+        self.last_round.borrow().elapsed()
     }
 }
 
@@ -79,6 +87,7 @@ pub async fn run(app: &App) {
                 app.presence.hear(waiting.iter().map(|waiter| waiter.taker.worker));
             }
         }
+        app.lobby.last_round.send_replace(Instant::now());
         waiting.extend(std::iter::from_fn(|| arrivals.try_recv().ok()));
         let is_wanted = |kind: &JobKind| waiting.iter().any(|waiter| waiter.taker.kinds.contains(kind));
         let kinds: Vec<_> =
