@@ -30,7 +30,7 @@ pub fn commands(postgres: bool) {
 /// How far the server's peak memory rises while a state goes up and comes down.
 pub fn large_state(postgres: bool) {
     let instance = |n: usize| {
-        let text: String = (0..32).map(|part| workspace::md5(&format!("{n}.{part}"))).collect();
+        let text: String = (0..32).map(|part| workspace::md5(format!("{n}.{part}"))).collect();
         json!({"index_key": n, "schema_version": 0, "attributes": {"id": n.to_string(), "input": {"value": text, "type": "string"}}})
     };
     let mut state = bare_state(1, "large");

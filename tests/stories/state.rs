@@ -60,13 +60,16 @@ fn a_wrong_state_is_refused_and_history_is_never_rewritten() {
 fn a_state_as_windows_saves_it_is_stored_as_an_engine_can_read_it() {
     story(|setup| {
         let site = Site::start(setup, &[]);
-        let workspace = site.workspace("exported");
-        let announce =
-            |file: &str| site.api.post(&workspace.path("/state-versions"), json!({"serial": 1, "md5": md5(file)}));
-        announce("").is_refused(422, "The state file is empty");
-        let file = format!("\u{feff}{:#}\n", bare_state(1, "Zürich")).replace('\n', "\r\n");
-        site.api.put_signed(&announce(&file).ok()["data"]["attributes"]["hosted-state-upload-url"], file).ok();
-        assert_eq!(workspace.state(), bare_state(1, "Zürich"));
-        workspace.upload(&config(r#"output "note" { value = "Zürich" }"#)).run().is_empty();
+        let text = format!("\u{feff}{:#}\n", bare_state(1, "Zürich")).replace('\n', "\r\n");
+        let in_utf16: Vec<_> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
+        for (name, file) in [("utf-8", text.into_bytes()), ("utf-16", in_utf16)] {
+            let workspace = site.workspace(name);
+            let announce =
+                |file: &[u8]| site.api.post(&workspace.path("/state-versions"), json!({"serial": 1, "md5": md5(file)}));
+            announce(b"").is_refused(422, "The state file is empty");
+            site.api.put_signed(&announce(&file).ok()["data"]["attributes"]["hosted-state-upload-url"], file).ok();
+            assert_eq!(workspace.state(), bare_state(1, "Zürich"));
+            workspace.upload(&config(r#"output "note" { value = "Zürich" }"#)).run().is_empty();
+        }
     });
 }

@@ -14,8 +14,8 @@ pub struct Workspace {
     pub name: String,
 }
 
-pub fn md5(text: &str) -> String {
-    hex::encode(Md5::digest(text))
+pub fn md5(file: impl AsRef<[u8]>) -> String {
+    hex::encode(Md5::digest(file))
 }
 
 /// The attributes with which a state is written in one request.

@@ -5,7 +5,7 @@ use terrace_model::id::{RunId, WorkspaceId};
 use terrace_model::wire::Artifact;
 
 use super::StateVersion;
-use super::write;
+use super::{intake, write};
 use crate::access::Actor;
 use crate::jobs::EngineLock;
 use crate::platform::blobs::Blob;
@@ -22,7 +22,7 @@ pub async fn recover(app: &App, workspace: WorkspaceId, run: RunId, file: &Blob)
         return app.blobs.delete(file.object).await;
     }
     let current = workspaces::entity::Entity::find_by_id(workspace).require(app.db.reader()).await?.state_id;
-    let (announced, received) = write::receive_after(app, current, file).await?;
+    let (announced, received) = intake::receive_after(app, current, file).await?;
     let mut version = StateVersion::pending(workspace, Some(run), announced);
     let mut queue = Queue::open(app, workspace).await?;
     // A repeat of this call may have overtaken it.

@@ -10,6 +10,7 @@ pub(crate) mod entity;
 pub(crate) mod errored;
 pub mod file;
 pub mod index;
+mod intake;
 pub mod output;
 pub(crate) mod present;
 pub(crate) mod proposal;
@@ -138,5 +139,5 @@ pub(crate) async fn managed(app: &App, id: StateId) -> Result<Vec<ManagedInstanc
 /// `None` if it is past its retention.
 async fn parsed(app: &App, id: StateId) -> Result<Option<State>> {
     let Some(blob) = entity::raw(id).find(app.db.reader()).await? else { return Ok(None) };
-    Ok(Some(write::understand(app, &blob).await??))
+    Ok(Some(intake::understand(app, &blob).await??))
 }

@@ -6,7 +6,7 @@ use serde_json::Value;
 use terrace_model::id::{OutputId, StateId};
 use terrace_model::mask::Masker;
 
-use super::write::Received;
+use super::intake::Received;
 use crate::access::Permit;
 use crate::access::actions::{ListOutputs, ReadState, RevealOutput};
 use crate::platform::db::Require;

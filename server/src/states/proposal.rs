@@ -7,7 +7,8 @@ use terrace_model::plan::Counts;
 use terrace_model::wire::{Artifact, Hashes};
 
 use super::entity::{self, Column, Entity};
-use super::write::{self, Received};
+use super::intake::{self, Received};
+use super::write;
 use super::{StateVersion, Status, browse};
 use crate::platform::Json;
 use crate::platform::blobs::Blob;
@@ -31,7 +32,7 @@ impl Proposal {
     pub async fn prepare(app: &App, run: &Run, base: Option<StateId>, file: &Blob) -> Result<Self> {
         let workspace = workspaces::entity::Entity::find_by_id(run.workspace_id).require(app.db.reader()).await?;
         let review = browse::review(app, &workspace, [browse::file(app, base).await?.as_ref(), Some(file)]).await?;
-        let (announced, received) = write::receive_after(app, base, file).await?;
+        let (announced, received) = intake::receive_after(app, base, file).await?;
         let mut version = StateVersion {
             status: Status::Proposed,
             creator_id: run.starter_id,

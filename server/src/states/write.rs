@@ -1,23 +1,18 @@
 //! Writing a state version: announce it, then upload it. Both steps are safe to repeat.
 
-use std::collections::BTreeMap;
-use std::io::BufReader;
-
 use bytes::Bytes;
-use futures_util::{Stream, TryStreamExt};
+use futures_util::Stream;
 use md5::{Digest, Md5};
 use sea_orm::{ColumnTrait, Condition, EntityTrait, QueryFilter};
 use serde_json::json;
-use serde_json::value::{RawValue, to_raw_value};
 use terrace_model::id::{RunId, StateId, WorkspaceId};
 use terrace_model::names;
-use terrace_model::state::{self, State};
 
 use super::entity::{self, Column, Entity, Force};
+use super::intake::{Received, receive};
 use super::{StateVersion, Status, output};
 use crate::access::actions::{UpdateWorkspace, WriteState};
 use crate::access::{Actor, Permit};
-use crate::platform::blobs::Blob;
 use crate::platform::bus::Topic;
 use crate::platform::db::{Require, now};
 use crate::runs::queue::Queue;
@@ -32,15 +27,6 @@ pub struct Announcement {
     pub lineage: String,
     pub md5: String,
     pub force: Force,
-}
-
-/// A state file that is stored and understood, but belongs to no version yet.
-pub struct Received {
-    pub blob: Blob,
-    pub md5: String,
-    pub state: State,
-    /// What it marks as sensitive, if an output could be a copy of that. `None` if that cannot be told.
-    pub secrets: Option<Vec<String>>,
 }
 
 enum Place {
@@ -137,11 +123,7 @@ pub async fn upload(app: &App, id: StateId, bytes: impl Stream<Item = Result<Byt
         queue.commit().await?;
         Ok((version, is_kept))
     };
-    let (version, is_kept) = app.blobs.unless_refused(&received.blob, finalizing.await).await?;
-    if !is_kept {
-        app.blobs.delete(received.blob.object).await?;
-    }
-    Ok(version)
+    received.keep_if_used(app, finalizing.await).await
 }
 
 /// The rendering may arrive before the state, or not at all. The first one stays.
@@ -178,58 +160,6 @@ pub async fn forget_unfinished(app: &App) -> Result<()> {
         queue.tx.commit().await?;
     }
     Ok(())
-}
-
-pub(super) async fn receive(app: &App, bytes: impl Stream<Item = Result<Bytes>>) -> Result<Received> {
-    let mut md5 = Md5::new();
-    let mut mark = Some("\u{feff}".as_bytes());
-    // Windows tools put a byte order mark first, and an engine could not read the state with it.
-    let unmarked =
-        |piece: Bytes| piece.slice(mark.take().filter(|mark| piece.starts_with(mark)).map_or(0, <[u8]>::len)..);
-    let blob = app.blobs.store(bytes.inspect_ok(|piece| md5.update(piece)).map_ok(unmarked)).await?;
-    let state = understand(app, &blob).await?.map_err(unreadable);
-    let state = app.blobs.unless_refused(&blob, state).await?;
-    let secrets = match state.outputs.values().all(|output| output.sensitive) {
-        true => Some(Vec::new()),
-        false => app.blobs.parse(&blob, |json| state::secrets(json)).await?.ok(),
-    };
-    Ok(Received { state, secrets, md5: hex::encode(md5.finalize()), blob })
-}
-
-pub(super) async fn understand(app: &App, blob: &Blob) -> Result<serde_json::Result<State>> {
-    match app.blobs.parse(blob, |json| State::read(json)).await? {
-        Err(cause) if cause.is_data() => Ok(app.blobs.parse(blob, |json| State::read_newer(json)).await?.ok_or(cause)),
-        other => Ok(other),
-    }
-}
-
-/// Stores a state file again, with the lineage of `base` and the serial after it.
-pub(super) async fn receive_after(app: &App, base: Option<StateId>, file: &Blob) -> Result<(Announcement, Received)> {
-    type Fields = BTreeMap<String, Box<RawValue>>;
-    let parsed = app.blobs.parse(file, |json| serde_json::from_reader::<_, Fields>(BufReader::new(json))).await?;
-    let mut fields = parsed.map_err(unreadable)?;
-    let (lineage, serial) = match super::find(app.db.reader(), base).await? {
-        Some(base) => (base.lineage, base.file_serial.unwrap_or(base.serial).saturating_add(1)),
-        None => (new_lineage(), 1),
-    };
-    fields.insert("lineage".to_owned(), to_raw_value(&lineage)?);
-    fields.insert("serial".to_owned(), to_raw_value(&serial)?);
-    let received = receive(app, futures_util::stream::iter([Ok(serde_json::to_vec(&fields)?.into())])).await?;
-    Ok((Announcement { serial, lineage, md5: received.md5.clone(), force: Force::Everything }, received))
-}
-
-fn new_lineage() -> String {
-    let digits = hex::encode(rand::random::<[u8; 16]>());
-    [&digits[..8], &digits[8..12], &digits[12..16], &digits[16..20], &digits[20..]].join("-")
-}
-
-pub(super) fn unreadable(cause: serde_json::Error) -> Error {
-    if cause.is_io() {
-        return cause.into();
-    }
-    // The parser quotes a value of the wrong type, which may be a secret.
-    let shown = if cause.to_string().contains('"') { format!("see line {}", cause.line()) } else { cause.to_string() };
-    Error::invalid("state", format!("This is not a state file: {shown}."))
 }
 
 fn check_content(version: &StateVersion, Received { md5, state, .. }: &Received) -> Result<()> {

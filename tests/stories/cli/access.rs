@@ -107,7 +107,7 @@ fn everything_works_behind_nginx() {
         login.exits_with(0);
 
         // More than nginx takes by default, and a log that must arrive while the apply runs.
-        let noise: Vec<_> = (0..200_000_u32).flat_map(|n| workspace::md5(&n.to_string()).into_bytes()).collect();
+        let noise: Vec<_> = (0..200_000_u32).flat_map(|n| workspace::md5(n.to_string()).into_bytes()).collect();
         let files = files::provisioning(&format!("echo first half; cat {}/gate", gate.mount())).with("noise", noise);
         cli.write(&files).connect(CLOUD, "name = \"app\"").run("init");
         let mut apply = cli.start("apply -auto-approve");
