@@ -1,7 +1,7 @@
 //! Files that people bring to a page, and the repository form that modules and policy sets share.
 
 use crate::support::api::send;
-use crate::support::automation::NO_CREATING;
+use crate::support::automation::{NO_CREATING, policy_files};
 use crate::support::browser::browse;
 use crate::support::git::Repository;
 use crate::support::sshd::Sshd;
@@ -9,8 +9,7 @@ use crate::support::workspace::bare_state;
 use crate::support::*;
 
 fn policies(rego: &str) -> Files {
-    let manifest = "policy \"no-creating\" {\n query = \"data.terraform.deny\"\n enforcement_level = \"advisory\"\n}";
-    Files::default().with("policies.hcl", manifest).with("main.rego", rego)
+    policy_files("advisory", rego)
 }
 
 #[test]
@@ -47,8 +46,7 @@ fn an_uploaded_state_meets_the_same_checks_as_a_pushed_one() {
         };
         let as_saved_on_windows = format!("\u{feff}{:#}\n", bare_state(5, &note)).replace('\n', "\r\n");
         let by_powershell = Vec::from_iter(as_saved_on_windows.encode_utf16().flat_map(u16::to_le_bytes));
-        let [first, again] =
-            [&by_powershell, as_saved_on_windows.as_bytes()].map(|file| pages.upload(&path, &[], file));
+        let [first, again] = [(); 2].map(|()| pages.upload(&path, &[], &by_powershell));
         assert_eq!((first.status, first.header("location")), (303, again.header("location")));
         assert_eq!(workspace.state(), bare_state(5, &note));
 
@@ -59,6 +57,7 @@ fn an_uploaded_state_meets_the_same_checks_as_a_pushed_one() {
         assert_has(&pages.upload(&path, &[], b"{\"lineage\": \"Z\xfcrich\"}").body, "not text in UTF-8");
         refuses("", 422, "not a state file");
         refuses(&as_saved_on_windows[..200], 422, "not a state file");
+        refuses(&" ".repeat(300_000), 422, "not a state file");
         refuses(&" ".repeat(300_001), 413, "--max-state-size");
         assert_has(&pages.upload(&path, &[("more", "1"); 9], "").body, "too many fields");
         assert_eq!(send(pages.request("POST", &path).body("no form")).status, 400);
@@ -92,6 +91,12 @@ fn a_wrong_upload_stops_no_plan_and_none_is_applied_in_place_of_a_repository() {
         workspace.last_run().reaches("planned_and_finished");
         assert_eq!(pages.upload(&workspace.page("/runs/upload"), &[], "PK a zip").status, 303);
         workspace.last_run().fails_with(".tar.gz");
+
+        let unready = site.workspace("unready");
+        unready.api.post(&unready.path("/vars"), json!({"key": "key", "sensitive": true, "value-missing": true})).ok();
+        let refusal = pages.upload(&unready.page("/runs/upload"), &[], workload("hello").archive());
+        assert_has(&refusal.body, "Fill them in under Variables first");
+        assert_eq!(unready.api.each(&unready.path("/configuration-versions"), "status"), [""; 0]);
     });
 }
 

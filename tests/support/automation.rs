@@ -10,6 +10,15 @@ use super::*;
 
 pub const LOOPBACK: &[&str] = &["--outbound-allow", "127.0.0.1"];
 
+pub fn manifest(level: &str) -> String {
+    format!("policy \"no-creating\" {{\n  query = \"data.terraform.deny\"\n  enforcement_level = \"{level}\"\n}}\n")
+}
+
+/// A policy set of one policy.
+pub fn policy_files(level: &str, rego: &str) -> Files {
+    Files::default().with("policies.hcl", manifest(level)).with("rules/main.rego", rego)
+}
+
 /// It names each resource that would be created.
 pub const NO_CREATING: &str = r#"package terraform
 deny contains message if {

@@ -221,7 +221,11 @@ impl<T: DeserializeOwned> Form<T> {
 }
 
 fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Error> {
-    serde_urlencoded::from_bytes(bytes).map_err(|cause| Error::Malformed(format!("The form is not valid: {cause}.")))
+    serde_urlencoded::from_bytes(bytes).map_err(invalid)
+}
+
+pub fn invalid(cause: impl std::fmt::Display) -> Error {
+    Error::Malformed(format!("The form is not valid: {cause}."))
 }
 
 fn is_same_origin(app: &App, request: &HttpRequest) -> bool {

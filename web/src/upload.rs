@@ -8,14 +8,16 @@ use futures_util::future::LocalBoxFuture;
 use futures_util::{Stream, TryStreamExt};
 use serde::de::DeserializeOwned;
 use terrace_model::limits::Limit;
+use terrace_server::Result;
 use terrace_server::platform::body;
-use terrace_server::{Error, Result};
 
 use crate::failure::{Failure, Reply};
-use crate::request::{Form, Pairs};
+use crate::request::{Form, Pairs, invalid};
 
 const MOST_FIELDS: usize = 8;
 const FIELD_BYTES: usize = 1024;
+/// The other fields, and the headers of each part.
+const ENVELOPE_BYTES: u64 = 16 * 1024;
 
 pub struct Upload<T> {
     pub fields: T,
@@ -27,7 +29,7 @@ pub struct Upload<T> {
 
 impl<T> Upload<T> {
     pub fn file(&mut self, limit: Limit) -> Result<impl Stream<Item = Result<Bytes>>> {
-        body::stream(&self.request, &mut self.file, limit)
+        body::part(&self.request, &mut self.file, limit, ENVELOPE_BYTES)
     }
 }
 
@@ -54,8 +56,4 @@ impl<T: DeserializeOwned> FromRequest for Upload<T> {
             Err(invalid("it has no file").into())
         })
     }
-}
-
-fn invalid(cause: impl std::fmt::Display) -> Error {
-    Error::Malformed(format!("The form is not valid: {cause}."))
 }

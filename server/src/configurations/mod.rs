@@ -9,16 +9,16 @@ use futures_util::Stream;
 use sea_orm::sea_query::Expr;
 use sea_orm::{ColumnTrait, EntityTrait, QueryFilter, QueryOrder};
 use serde_json::json;
-use terrace_model::id::ConfigurationId;
+use terrace_model::id::{ConfigurationId, RunId};
 use terrace_model::lifecycle;
 
 use self::entity::{Column, Entity, Status, archive};
-use crate::access::Permit;
 use crate::access::actions::*;
+use crate::access::{Action, Permit};
 use crate::platform::Download;
 use crate::platform::blobs::Blob;
 use crate::platform::client::Backend;
-use crate::platform::db::{Require, now};
+use crate::platform::db::{Require, Tx, now};
 use crate::platform::paging::{Page, PageRequest};
 use crate::runs::queue::Queue;
 use crate::runs::{NewRun, Origin};
@@ -35,6 +35,12 @@ pub struct NewConfiguration {
 
 pub async fn create(app: &App, permit: Permit<CreateConfiguration>, new: NewConfiguration) -> Result<Configuration> {
     workspaces::refuse_if_local(app.db.reader(), permit.workspace()).await?;
+    let tx = app.db.begin().await?;
+    let configuration = insert(&tx, &permit, new).await?;
+    tx.commit().await.map(|()| configuration)
+}
+
+async fn insert(tx: &Tx, permit: &Permit<CreateConfiguration>, new: NewConfiguration) -> Result<Configuration> {
     // Otherwise the next run that anyone starts would apply the code of someone who may only plan.
     let provisional = new.provisional || !new.speculative && !permit.may::<ConfirmRun>();
     // Terraform checks this itself, and OpenTofu does not.
@@ -52,10 +58,8 @@ pub async fn create(app: &App, permit: Permit<CreateConfiguration>, new: NewConf
         creator_id: permit.actor().user_id(),
         ..Configuration::new(permit.target(), Status::Pending)
     };
-    let tx = app.db.begin().await?;
     tx.insert(&configuration).await?;
-    audit::record(&tx, &permit, json!({"configuration": configuration.id})).await?;
-    tx.commit().await?;
+    audit::record(tx, permit, json!({"configuration": configuration.id})).await?;
     Ok(configuration)
 }
 
@@ -88,6 +92,32 @@ async fn accept(app: &App, permit: &Permit<UploadConfiguration>, blob: &Blob) ->
         queue.add(permit.actor(), &configuration, NewRun { auto_apply, ..NewRun::from(Origin::Upload) }).await?;
     }
     queue.commit().await.map(|_| true)
+}
+
+/// For a person's archive. A refusal leaves nothing behind, and the plan waits for a confirmation.
+pub async fn upload_and_plan(
+    app: &App,
+    permit: Permit<CreateConfiguration>,
+    bytes: impl Stream<Item = Result<Bytes>>,
+) -> Result<RunId> {
+    permit.also::<StartRun>()?;
+    let blob = app.blobs.store(bytes).await?;
+    let planning = async {
+        let mut queue = Queue::open(app, permit.target()).await?;
+        queue.refuse_if_unready().await?;
+        let speculative = queue.workspace.repository_id.is_some();
+        let new = NewConfiguration { speculative, provisional: false, auto_queue_runs: false, backend: None };
+        let mut configuration = insert(&queue.tx, &permit, new).await?;
+        queue.fill(&mut configuration, &blob).await?;
+        let details = json!({"configuration": configuration.id, "size": blob.size, "sha256": blob.sha256});
+        let (actor, organization) = (permit.actor(), Some(queue.workspace.organization_id));
+        audit::record_event(&queue.tx, actor, organization, UploadConfiguration::NAME, permit.target(), details)
+            .await?;
+        let new = NewRun { auto_apply: Some(false), ..Origin::Browser.into() };
+        let run = queue.add(actor, &configuration, new).await?;
+        queue.commit().await.map(|_| run.id)
+    };
+    app.blobs.unless_refused(&blob, planning.await).await
 }
 
 pub async fn list(app: &App, permit: &Permit<ListConfigurations>, page: PageRequest) -> Result<Page<Configuration>> {

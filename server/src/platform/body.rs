@@ -15,8 +15,18 @@ pub fn stream<E: std::fmt::Display, P: Stream<Item = Result<Bytes, E>>>(
     payload: P,
     limit: Limit,
 ) -> Result<impl Stream<Item = Result<Bytes>> + use<E, P>> {
+    part(request, payload, limit, 0)
+}
+
+/// The same for a part of a body, which may have up to `envelope` other bytes.
+pub fn part<E: std::fmt::Display, P: Stream<Item = Result<Bytes, E>>>(
+    request: &HttpRequest,
+    payload: P,
+    limit: Limit,
+    envelope: u64,
+) -> Result<impl Stream<Item = Result<Bytes>> + use<E, P>> {
     let declared = request.headers().get(header::CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse().ok());
-    limit.check(declared.unwrap_or(0))?;
+    limit.check(declared.unwrap_or(0u64).saturating_sub(envelope))?;
     let mut received = 0;
     Ok(payload.map(move |piece| {
         let piece = piece.map_err(|cause| Error::Malformed(format!("The request was cut short: {cause}")))?;

@@ -1,16 +1,14 @@
 //! How policies get in: typed, uploaded, or from a repository.
 
 use crate::support::api::send;
-use crate::support::automation::NO_CREATING;
+use crate::support::automation::{NO_CREATING, manifest, policy_files};
 use crate::support::git::Repository;
 use crate::support::*;
 
-const MANIFEST: &str =
-    "policy \"no-creating\" {\n  query = \"data.terraform.deny\"\n  enforcement_level = \"mandatory\"\n}\n";
 const BROKEN: &str = "package terraform\n\ndeny contains x if {\n  x := ]\n}";
 
 fn files(rego: &str) -> Files {
-    Files::default().with("policies.hcl", MANIFEST).with("rules/main.rego", rego)
+    policy_files("mandatory", rego)
 }
 
 #[test]
@@ -71,7 +69,7 @@ fn an_upload_replaces_a_set_s_files_only_if_they_are_good() {
         for (archive, words) in [
             (files(BROKEN).archive(), "rules/main.rego line 4"),
             (
-                files(NO_CREATING).with("policies.hcl", MANIFEST.replace("_level", "-level")).archive(),
+                files(NO_CREATING).with("policies.hcl", manifest("mandatory").replace("_level", "-level")).archive(),
                 "policies.hcl line 1",
             ),
             (Files::default().with("sentinel.hcl", "").archive(), "Sentinel is proprietary"),

@@ -1,8 +1,7 @@
 use actix_web::{get, post};
 use askama::Template;
 use terrace_server::access::actions::CreateConfiguration;
-use terrace_server::configurations::{self, NewConfiguration};
-use terrace_server::runs::{self, NewRun, Origin};
+use terrace_server::configurations;
 
 use crate::failure::{Problem, Reply, html, redirect};
 use crate::frame::{Frame, Header};
@@ -31,21 +30,10 @@ pub async fn blank(here: Here) -> Reply {
 #[post("/app/{organization}/workspaces/{workspace}/runs/upload")]
 pub async fn submit(here: Here, mut upload: Upload<NoFields>) -> Reply {
     let (app, permit) = (here.app(), here.permit.also()?);
-    let new = NewConfiguration {
-        speculative: here.permit.workspace().repository_id.is_some(),
-        provisional: false,
-        auto_queue_runs: false,
-        backend: None,
-    };
-    let starting = async {
-        let archive = upload.file(app.settings.limits.archive())?;
-        let id = configurations::create(app, permit, new).await?.id;
-        configurations::upload(app, here.visitor.actor().permit(app, id).await?, archive).await?;
-        let run = NewRun { configuration: Some(id), auto_apply: Some(false), ..Origin::Browser.into() };
-        runs::start(app, here.permit.also()?, run).await
-    };
-    match starting.await {
-        Ok(run) => Ok(redirect(format!("{}/runs/{}", here.path(), run.id))),
+    let planning =
+        async { configurations::upload_and_plan(app, permit, upload.file(app.settings.limits.archive())?).await };
+    match planning.await {
+        Ok(run) => Ok(redirect(format!("{}/runs/{run}", here.path()))),
         Err(error) => render(&here, Problem::of(error)?).await,
     }
 }
