@@ -200,12 +200,6 @@ pub fn names(workspaces: &[Workspace]) -> String {
     workspaces.iter().map(|workspace| workspace.name.as_str()).collect::<Vec<_>>().join(", ")
 }
 
-/// An address that was refused may have had a password in it.
-pub fn typed_repository<'a>(typed: &'a str, problem: &crate::failure::Problem) -> &'a str {
-    let has_secret = typed.split_once("://").is_some_and(|(_, rest)| rest.contains('@'));
-    if has_secret && problem.message().is_some() { "" } else { typed }
-}
-
 pub fn token_name(token: &Token) -> String {
     token.description.clone().filter(|text| !text.is_empty()).unwrap_or_else(|| token.id.to_string())
 }

@@ -111,7 +111,7 @@ impl SetPage {
             is_overridable: set.is_overridable,
             workspaces: view::names(&workspaces::by_ids(app, &permit, links.workspaces).await?),
             excluded: view::names(&workspaces::by_ids(app, &permit, links.excluded_workspaces).await?),
-            source: sets::remote(app, &permit, &set).await?.map(Source::from).unwrap_or_default(),
+            source: sets::remote(app, &permit, &set).await?.as_ref().map(Source::from).unwrap_or_default(),
             branch: set.branch.clone(),
             directory: set.directory.clone(),
             policies: links.policies,

@@ -16,7 +16,6 @@ use crate::failure::{Problem, Reply, html, redirect};
 use crate::frame::Frame;
 use crate::request::{Form, Item, Member, Pairs};
 use crate::vcs::source::Source;
-use crate::view;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -120,7 +119,7 @@ async fn render(
     let (module, all) = (registry::read(app, &permit).await?, versions::list(app, &permit).await?);
     let offer = module.offer.as_deref().cloned().unwrap_or_default();
     let stored = Fields {
-        source: registry::remote(app, &permit, &module).await?.map(Source::from).unwrap_or_default(),
+        source: registry::remote(app, &permit, &module).await?.as_ref().map(Source::from).unwrap_or_default(),
         directory: module.directory.clone(),
         tag_prefix: module.tag_prefix.clone(),
         ..Fields::default()

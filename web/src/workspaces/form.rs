@@ -3,9 +3,7 @@
 use serde::Deserialize;
 use terrace_model::engine::Engine;
 use terrace_model::execution::Execution;
-use terrace_model::git::RemoteUrl;
-use terrace_model::id::{ConnectionId, ProjectId, SshKeyId};
-use terrace_model::secret::Secret;
+use terrace_model::id::{ProjectId, SshKeyId};
 use terrace_model::tags::Tag;
 use terrace_model::triggers;
 use terrace_server::access::actions::*;
@@ -19,6 +17,7 @@ use terrace_server::workspaces::{self, Changes, RemoteChanges, Sharing, Workspac
 use terrace_server::{App, Error, Result, tags};
 
 use crate::request::or_none;
+use crate::vcs::source::Source;
 
 /// What the form's menus offer.
 pub struct Choices {
@@ -64,9 +63,8 @@ pub struct Fields {
     pub working_directory: String,
     pub auto_apply: bool,
     pub uses_terragrunt: bool,
-    #[serde(deserialize_with = "or_none")]
-    pub connection: Option<ConnectionId>,
-    pub repository: String,
+    #[serde(flatten)]
+    pub source: Source,
     pub tag_pattern: String,
     pub always: bool,
     pub prefixes: String,
@@ -76,11 +74,6 @@ pub struct Fields {
     pub branch: String,
     pub submodules: bool,
     pub plan_now: bool,
-    pub username: String,
-    pub token: Secret,
-    pub ssh_key: Secret,
-    pub host_keys: String,
-    pub forget_token: bool,
     pub project: Option<ProjectId>,
     pub tags: String,
     #[serde(deserialize_with = "or_none")]
@@ -111,8 +104,7 @@ impl Fields {
             working_directory: workspace.working_directory.clone(),
             auto_apply: workspace.auto_apply,
             uses_terragrunt: workspace.uses_terragrunt,
-            repository: remote.map(|remote| remote.identifier.clone()).unwrap_or_default(),
-            connection: remote.and_then(|remote| Some(remote.connection.as_ref()?.id)),
+            source: remote.map(Source::from).unwrap_or_default(),
             tag_pattern: workspace.tag_pattern.clone(),
             always: workspace.triggers.always,
             prefixes: workspace.triggers.prefixes.join("\n"),
@@ -122,15 +114,7 @@ impl Fields {
             branch: workspace.branch.clone(),
             submodules: workspace.submodules,
             plan_now: workspace.queue_all_runs,
-            username: remote.map(|remote| remote.username.clone()).unwrap_or_default(),
-            host_keys: remote.map(|remote| remote.host_keys.join("\n")).unwrap_or_default(),
-            ..Self::default()
         }
-    }
-
-    /// A secret is never sent back to the browser, so a refused form comes back without it.
-    pub fn had_secret(&self) -> bool {
-        typed(&self.token).or(typed(&self.ssh_key)).is_some()
     }
 
     pub fn has_own_triggers(&self) -> bool {
@@ -138,28 +122,14 @@ impl Fields {
         self.always || self.skip_pulls || self.keep_older || texts.iter().any(|text| !text.trim().is_empty())
     }
 
-    /// A URL that is refused may hold a password, so only its part after the `@` comes back.
-    pub fn shown_repository(&self) -> String {
-        let typed = self.repository.split('?').next().unwrap_or_default();
-        match typed.split_once("://").zip(typed.rsplit_once('@')) {
-            Some(((scheme, _), (_, place))) if RemoteUrl::parse(typed).is_err() => format!("{scheme}://{place}"),
-            _ => typed.to_owned(),
-        }
-    }
-
     pub async fn changes<A: InOrganization>(&self, app: &App, permit: &Permit<A>) -> Result<Changes> {
         let consumers = workspaces::ids_named(app, permit, "consumers", &self.consumers).await?;
-        let remote = RemoteChanges {
-            connection: Some(self.connection),
-            identifier: Some(self.repository.clone()),
+        let remote = self.source.changes().map(|remote| RemoteChanges {
             tag_pattern: Some(self.tag_pattern.clone()),
             branch: Some(self.branch.clone()),
             submodules: Some(self.submodules),
-            username: Some(self.username.clone()),
-            token: typed(&self.token).or(self.forget_token.then(Secret::default)),
-            ssh_private_key: typed(&self.ssh_key),
-            ssh_host_keys: Some(self.host_keys.clone()),
-        };
+            ..remote
+        });
         Ok(Changes {
             name: Some(self.name.clone()),
             description: Some(self.description.clone()),
@@ -169,7 +139,7 @@ impl Fields {
             auto_apply: Some(self.auto_apply),
             uses_terragrunt: Some(self.uses_terragrunt),
             queue_all_runs: Some(self.plan_now),
-            remote: Some((!self.repository.trim().is_empty()).then_some(remote)),
+            remote: Some(remote),
             triggers: triggers::Changes {
                 always: Some(self.always),
                 prefixes: lines(&self.prefixes),
@@ -192,9 +162,4 @@ impl Fields {
 
 fn lines(text: &str) -> Option<Vec<String>> {
     Some(text.lines().map(str::to_owned).collect())
-}
-
-/// An empty field keeps the stored secret.
-fn typed(secret: &Secret) -> Option<Secret> {
-    Some(secret.clone()).filter(|secret| !secret.expose().trim().is_empty())
 }

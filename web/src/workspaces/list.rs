@@ -17,6 +17,7 @@ use crate::failure::{Problem, Reply, html, page, redirect};
 use crate::frame::Frame;
 use crate::live;
 use crate::request::{Form, Member, or_none};
+use crate::vcs::source::Source;
 use crate::view::{self, Pager, Paging};
 
 #[derive(Default, Deserialize)]
@@ -98,13 +99,12 @@ struct NewPage {
     form: Fields,
     choices: Choices,
     problem: Problem,
-    has_credential: bool,
 }
 
 async fn render(member: &Member, form: Fields, problem: Problem) -> Reply {
     let choices = Choices::for_new(member.app(), &member.permit).await?;
     let frame = member.frame("workspaces", "New workspace");
-    Ok(html(problem.status(), &NewPage { frame, form, choices, problem, has_credential: false }))
+    Ok(html(problem.status(), &NewPage { frame, form, choices, problem }))
 }
 
 #[derive(Default, Deserialize)]
@@ -123,7 +123,8 @@ pub async fn blank(member: Member, search: Query<Search>, Query(picked): Query<P
     let Picked { connection, repository, branch, directory } = picked;
     let parts = repository.rsplit('/').take(1).chain(directory.split_terminator('/'));
     let name = parts.collect::<Vec<_>>().join("-").replace(|c: char| !c.is_ascii_alphanumeric() && c != '_', "-");
-    let picked = Fields { name, connection, repository, branch, working_directory: directory, ..Fields::default() };
+    let source = Source::picked(connection, repository);
+    let picked = Fields { name, source, branch, working_directory: directory, ..Fields::default() };
     render(&member, Fields { plan_now: true, engine, project, ..picked }, Problem::default()).await
 }
 

@@ -23,7 +23,6 @@ struct SettingsPage {
     form: Fields,
     choices: Choices,
     problem: Problem,
-    has_credential: bool,
     webhook_url: Option<String>,
 }
 
@@ -37,11 +36,12 @@ async fn render(here: &Here, request: &HttpRequest, typed: Option<Fields>, probl
     let tags = Tags::of_workspaces(here.app(), permit, std::slice::from_ref(permit.workspace())).await?;
     let (tags, consumers) =
         (view::tags(tags.on_workspace(permit.target())), sharing::named(here.app(), &permit.also()?).await?);
+    let mut form = typed.unwrap_or_else(|| Fields::of(permit.workspace(), remote, tags, view::names(&consumers)));
+    form.source.has_credential = remote.is_some_and(|remote| remote.has_credential);
     let settings = SettingsPage {
         choices: Choices::for_existing(here.app(), permit).await?,
-        form: typed.unwrap_or_else(|| Fields::of(permit.workspace(), remote, tags, view::names(&consumers))),
+        form,
         problem,
-        has_credential: remote.is_some_and(|remote| remote.has_credential),
         webhook_url: remote
             .filter(|remote| remote.connection.is_none() && permit.may::<UpdateWorkspace>())
             .map(|_| webhook_url),
