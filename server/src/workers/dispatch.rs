@@ -100,10 +100,12 @@ pub async fn run(app: &App) {
                 return hand_out(app, lanes, limits.clone(), &mut waiting).await;
             }
             absent.extend(kinds.iter().copied());
-            let (lanes, limits) = lanes::waiting(app.db.reader(), &kinds).await?;
+            let (mut lanes, limits) = lanes::waiting(app.db.reader(), &kinds).await?;
             absent.retain(|&kind| lanes.iter().all(|lane| lane.kind != kind));
             let before = waiting.len();
             hand_out(app, &lanes, limits.clone(), &mut waiting).await?;
+            // Only a fresh look may hand out an assessment, or it could pass a run that was queued meanwhile.
+            lanes.retain(|lane| lane.priority != jobs::ASSESSMENT_PRIORITY);
             let is_long_and_moving =
                 lanes.iter().map(|lane| lane.length).sum::<u64>() > LONG_QUEUE && waiting.len() < before;
             long = is_long_and_moving.then(|| (Instant::now(), lanes, limits));

@@ -112,12 +112,19 @@ fn a_person_s_run_goes_ahead_of_every_waiting_assessment() {
             workspace.act("unlock").ok();
             workspace.act("assess").ok();
         }
-        let run = workspaces[2].run_with(json!({"plan-only": true})).reaches("plan_queued");
+        // The dispatcher reads a long queue less often than a short one.
+        site.sql(
+            "WITH RECURSIVE copies(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM copies WHERE n < 200) \
+            INSERT INTO jobs (kind, priority, organization_id, queued_at, needs_sandbox, losses, killed, engine_lock) \
+            SELECT kind, priority, organization_id, queued_at, needs_sandbox, losses, killed, engine_lock FROM copies, jobs",
+        );
+        let worker = puppet::Puppet::new(&site.url, &site.worker_token());
+        worker.claim();
+        let run = workspaces[2].run_with(json!({"plan-only": true}));
+        assert_eq!(worker.claim().start(), run.id);
         assert_eq!(site.api.all("organizations/acme/runs/queue").len(), 1);
-        puppet::Puppet::new(&site.url, &site.worker_token()).claim().start();
-        assert_eq!(run.status(), "planning");
         // A waiting assessment keeps nothing from being renamed or deleted.
-        workspaces[0].update(json!({"name": "renamed"}));
+        workspaces[1].update(json!({"name": "renamed"}));
         workspaces[1].act("safe-delete").ok();
     });
 }
