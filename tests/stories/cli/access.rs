@@ -103,8 +103,9 @@ fn everything_works_behind_nginx() {
         cli.trust(&authority);
         let (mut login, consent) = begin_login(&site, &cli);
         let back = site.pages().submit(&consent, &[]);
-        assert_eq!(send(site.api.client.get(back.header("location"))).status, 200);
-        login.exits_with(0);
+        // The command may stop listening before it has answered.
+        drop(site.api.client.get(back.header("location")).send());
+        assert_has(&login.exits_with(0), "Success!");
 
         // More than nginx takes by default, and a log that must arrive while the apply runs.
         let noise: Vec<_> = (0..200_000_u32).flat_map(|n| workspace::md5(n.to_string()).into_bytes()).collect();
